@@ -1,0 +1,69 @@
+//! What the benchmarks and studies share.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Instant,
+};
+
+/// A result whose error is only ever printed.
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// A file under the folder of public data that `MCP_DATA` names, if that is set.
+pub fn data(path: &str) -> Option<PathBuf> {
+    std::env::var_os("MCP_DATA").map(|root| Path::new(&root).join("data").join(path))
+}
+
+/// A file under `benches/peers`.
+pub fn peer(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(path)
+}
+
+/// Runs a command that prints numbers, and returns them.
+pub fn numbers_from(command: &mut Command) -> Outcome<Vec<f64>> {
+    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
+    if !output.status.success() {
+        return Err(
+            format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr)).into()
+        );
+    }
+    Ok(String::from_utf8(output.stdout)?
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<_, _>>()?)
+}
+
+/// The median seconds of `runs` calls.
+pub fn seconds<T>(runs: usize, mut work: impl FnMut() -> Outcome<T>) -> Outcome<f64> {
+    let mut time = |_| {
+        let start = Instant::now();
+        std::hint::black_box(work()?);
+        Ok(start.elapsed().as_secs_f64())
+    };
+    let mut times = (0..runs).map(&mut time).collect::<Outcome<Vec<_>>>()?;
+    Ok(mcp_suite::core::stats::quantile(&mut times, 0.5))
+}
+
+/// This process's peak resident megabytes, on Linux.
+pub fn peak_megabytes() -> Outcome<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
+    Ok(peak.trim().trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
+/// The share of true outcomes as a percentage, with its 95% Wilson interval.
+pub fn rate(outcomes: impl IntoIterator<Item = bool>) -> String {
+    let (hits, total) = outcomes
+        .into_iter()
+        .fold((0.0, 0.0), |(hits, total), hit| (hits + f64::from(hit), total + 1.0));
+    let z_squared = 1.96f64 * 1.96;
+    let centre = (hits + z_squared / 2.0) / (total + z_squared);
+    let half = (z_squared * (hits * (total - hits) / total + z_squared / 4.0)).sqrt()
+        / (total + z_squared);
+    format!(
+        "{:.1}% ({:.1} to {:.1})",
+        100.0 * hits / total,
+        100.0 * (centre - half).max(0.0),
+        100.0 * (centre + half)
+    )
+}

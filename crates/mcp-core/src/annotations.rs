@@ -1,0 +1,179 @@
+use std::borrow::Cow;
+
+use crate::{Error, Factor};
+
+/// One value per row: numbers or labels.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Column {
+    /// Numbers; NaN stands for a missing one.
+    Numeric(Vec<f64>),
+    /// Labels.
+    Categorical(Factor),
+}
+
+impl From<Vec<f64>> for Column {
+    fn from(values: Vec<f64>) -> Self {
+        Self::Numeric(values)
+    }
+}
+
+impl From<Factor> for Column {
+    fn from(factor: Factor) -> Self {
+        Self::Categorical(factor)
+    }
+}
+
+impl Column {
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Numeric(values) => values.len(),
+            Self::Categorical(factor) => factor.len(),
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether a row has a label or a finite number.
+    pub fn is_present(&self, row: usize) -> bool {
+        match self {
+            Self::Numeric(values) => values.get(row).is_some_and(|value| value.is_finite()),
+            Self::Categorical(factor) => factor.code(row).is_some(),
+        }
+    }
+
+    /// The given rows, in the given order. A row that does not exist is missing.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Numeric(values) => Self::Numeric(
+                rows.iter().map(|&row| values.get(row).copied().unwrap_or(f64::NAN)).collect(),
+            ),
+            Self::Categorical(factor) => factor.select(rows.iter().copied()).into(),
+        }
+    }
+
+    /// The column as labels. Numbers, such as cluster ids, become their shortest spelling.
+    pub fn to_factor(&self) -> Cow<'_, Factor> {
+        match self {
+            Self::Categorical(factor) => Cow::Borrowed(factor),
+            Self::Numeric(values) => Cow::Owned(Factor::from_labels(
+                values
+                    .iter()
+                    .map(|value| if value.is_nan() { String::new() } else { value.to_string() }),
+            )),
+        }
+    }
+
+    /// The named columns that stand for this one in a linear model with an intercept: itself if
+    /// numeric, else an indicator `name[level]` for each level but the first.
+    pub fn regressors(&self, name: &str) -> Result<Vec<(String, Vec<f64>)>, Error> {
+        /// More levels than this is a barcode or a continuous value stored as text.
+        const MOST_LEVELS: usize = 500;
+        match self {
+            Self::Numeric(values) => Ok(vec![(name.into(), values.clone())]),
+            Self::Categorical(factor) => {
+                Error::check_limit(
+                    &format!("levels in covariate {name:?}"),
+                    factor.levels().len(),
+                    MOST_LEVELS,
+                )?;
+                let indicator = |level| {
+                    factor
+                        .codes()
+                        .map(|code| code.map_or(f64::NAN, |code| f64::from(code == level)))
+                        .collect()
+                };
+                Ok(factor
+                    .levels()
+                    .iter()
+                    .enumerate()
+                    .skip(1)
+                    .map(|(i, level)| (format!("{name}[{level}]"), indicator(i)))
+                    .collect())
+            }
+        }
+    }
+}
+
+/// Named, equally long columns that describe cells or samples.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Annotations {
+    rows: usize,
+    columns: Vec<(String, Column)>,
+}
+
+impl Annotations {
+    /// No columns yet, for this many rows.
+    pub fn new(rows: usize) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    /// Adds a column, or replaces the one with this name.
+    pub fn insert(
+        &mut self,
+        name: impl Into<String>,
+        column: impl Into<Column>,
+    ) -> Result<(), Error> {
+        let (name, column) = (name.into(), column.into());
+        Error::check_length(&format!("column {name:?}"), column.len(), self.rows)?;
+        match self.columns.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, old)) => *old = column,
+            None => self.columns.push((name, column)),
+        }
+        Ok(())
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns with their names, in the order they were added.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Column)> {
+        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+    }
+
+    /// The name under which a column is held: `name` itself, else the only one that differs from
+    /// it in letter case alone.
+    pub fn resolve(&self, name: &str) -> Option<&str> {
+        let names = || self.iter().map(|(known, _)| known);
+        names().find(|known| *known == name).or_else(|| {
+            let mut alike = names().filter(|known| known.eq_ignore_ascii_case(name));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// The column that `name` [resolves](Self::resolve) to. The error lists those present.
+    pub fn column(&self, name: &str) -> Result<&Column, Error> {
+        let resolved = self.resolve(name);
+        let found = self.iter().find(|(known, _)| Some(*known) == resolved);
+        found
+            .map(|(_, column)| column)
+            .ok_or_else(|| Error::unknown("column", name, self.iter().map(|(known, _)| known)))
+    }
+
+    /// A column as labels.
+    pub fn factor(&self, name: &str) -> Result<Cow<'_, Factor>, Error> {
+        Ok(self.column(name)?.to_factor())
+    }
+
+    /// A column as numbers. Labels are accepted if each of them spells a number.
+    pub fn numbers(&self, name: &str) -> Result<Cow<'_, [f64]>, Error> {
+        match self.column(name)? {
+            Column::Numeric(values) => Ok(Cow::Borrowed(values)),
+            Column::Categorical(factor) => {
+                let parse = |level: &String| {
+                    level.trim().parse().map_err(|_| Error::NotNumeric {
+                        column: name.into(),
+                        example: level.clone(),
+                    })
+                };
+                let numbers = factor.levels().iter().map(parse).collect::<Result<Vec<f64>, _>>()?;
+                Ok(factor.codes().map(|code| code.map_or(f64::NAN, |code| numbers[code])).collect())
+            }
+        }
+    }
+}

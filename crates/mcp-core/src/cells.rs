@@ -1,0 +1,124 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use nalgebra::DMatrix;
+
+use crate::{Annotations, Column, Error, Expression};
+
+/// A cells x genes matrix with the names of both, per-cell columns and embeddings.
+///
+/// Clones share the matrix. The [crate's example](crate) builds one.
+#[derive(Clone, Debug)]
+pub struct Cells<'a> {
+    expression: Arc<dyn Expression + 'a>,
+    layer: Option<String>,
+    names: Vec<String>,
+    genes: Vec<String>,
+    annotations: Annotations,
+    embeddings: BTreeMap<String, DMatrix<f64>>,
+}
+
+impl<'a> Cells<'a> {
+    /// Names a matrix's genes. Cells are named by row number until [`with_names`](Self::with_names).
+    pub fn new(
+        expression: impl Expression + 'a,
+        genes: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<Self, Error> {
+        let genes: Vec<String> = genes.into_iter().map(Into::into).collect();
+        Error::check_length("the list of gene names", genes.len(), expression.genes())?;
+        let cells = expression.cells();
+        Error::check_limit("cells", cells, crate::Matrix::MOST_LINES)?;
+        Ok(Self {
+            expression: Arc::new(expression),
+            layer: None,
+            names: (0..cells).map(|row| row.to_string()).collect(),
+            genes,
+            annotations: Annotations::new(cells),
+            embeddings: BTreeMap::new(),
+        })
+    }
+
+    /// Names the cells.
+    pub fn with_names(
+        mut self,
+        names: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<Self, Error> {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        Error::check_length("the list of cell names", names.len(), self.len())?;
+        self.names = names;
+        Ok(self)
+    }
+
+    /// Adds or replaces a per-cell column.
+    pub fn with_column(
+        mut self,
+        name: impl Into<String>,
+        column: impl Into<Column>,
+    ) -> Result<Self, Error> {
+        self.annotations.insert(name, column)?;
+        Ok(self)
+    }
+
+    /// Adds or replaces a cells x dimensions matrix, such as principal components or coordinates.
+    pub fn with_embedding(
+        mut self,
+        name: impl Into<String>,
+        values: DMatrix<f64>,
+    ) -> Result<Self, Error> {
+        let name = name.into();
+        Error::check_length(
+            &format!("each column of embedding {name:?}"),
+            values.nrows(),
+            self.len(),
+        )?;
+        self.embeddings.insert(name, values);
+        Ok(self)
+    }
+
+    /// Records which of a file's layers the matrix is.
+    pub fn with_layer_name(mut self, layer: impl Into<String>) -> Self {
+        self.layer = Some(layer.into());
+        self
+    }
+
+    /// The number of cells.
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Whether there are no cells.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// The matrix.
+    pub fn expression(&self) -> &(dyn Expression + 'a) {
+        &*self.expression
+    }
+
+    /// Which of a file's layers the matrix is; `None` for the main one.
+    pub fn layer_name(&self) -> Option<&str> {
+        self.layer.as_deref()
+    }
+
+    /// The cells' names.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The genes' names.
+    pub fn genes(&self) -> &[String] {
+        &self.genes
+    }
+
+    /// The per-cell columns.
+    pub fn annotations(&self) -> &Annotations {
+        &self.annotations
+    }
+
+    /// An embedding. The error lists those present.
+    pub fn embedding(&self, name: &str) -> Result<&DMatrix<f64>, Error> {
+        self.embeddings
+            .get(name)
+            .ok_or_else(|| Error::unknown("embedding", name, self.embeddings.keys()))
+    }
+}

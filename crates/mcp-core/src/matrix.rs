@@ -1,0 +1,192 @@
+use std::{borrow::Cow, fmt, ops::Range};
+
+use rayon::prelude::*;
+
+use crate::{Block, Error, Expression};
+
+/// A cells x genes matrix in memory: CSR, CSC or dense, over borrowed slices or owned vectors.
+///
+/// Borrowed slices are not copied, unless sparse indices are unsorted or repeated. Those are
+/// sorted, and repeated ones are summed as SciPy does.
+///
+/// ```
+/// use mcp_core::{Expression, Matrix};
+///
+/// let matrix = Matrix::dense(2, 3, vec![4.0, 0.0, 1.0, 0.0, 7.0, 0.0])?;
+/// let mut total = 0.0;
+/// matrix.block(0..2)?.for_each(|_| Some(()), |(), _gene, value| total += value);
+/// assert_eq!(total, 12.0);
+/// # Ok::<(), mcp_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Matrix<'a> {
+    cells: usize,
+    genes: usize,
+    pub(crate) storage: Storage<'a>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Storage<'a> {
+    Rows(Compressed<'a>),
+    Columns(Compressed<'a>),
+    Dense(Cow<'a, [f32]>),
+}
+
+/// Rows or columns whose indices rise strictly and are in range.
+#[derive(Clone)]
+pub(crate) struct Compressed<'a> {
+    offsets: Cow<'a, [usize]>,
+    indices: Cow<'a, [u32]>,
+    values: Cow<'a, [f32]>,
+}
+
+impl<'a> Matrix<'a> {
+    /// The most cells, and the most genes, that a matrix may have.
+    pub const MOST_LINES: usize = 200_000_000;
+
+    /// Compressed rows: cell `i` has the genes `indices[offsets[i]..offsets[i + 1]]`.
+    pub fn csr(
+        cells: usize,
+        genes: usize,
+        offsets: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [f32]>>,
+    ) -> Result<Self, Error> {
+        Self::check_shape(cells, genes)?;
+        let rows =
+            Compressed { offsets: offsets.into(), indices: indices.into(), values: values.into() };
+        Ok(Self { cells, genes, storage: Storage::Rows(rows.checked(cells, genes, "gene index")?) })
+    }
+
+    /// Compressed columns: gene `j` has the cells `indices[offsets[j]..offsets[j + 1]]`.
+    pub fn csc(
+        cells: usize,
+        genes: usize,
+        offsets: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [f32]>>,
+    ) -> Result<Self, Error> {
+        Self::check_shape(cells, genes)?;
+        let columns =
+            Compressed { offsets: offsets.into(), indices: indices.into(), values: values.into() };
+        Ok(Self {
+            cells,
+            genes,
+            storage: Storage::Columns(columns.checked(genes, cells, "cell index")?),
+        })
+    }
+
+    /// Every value, cell after cell (row-major, as NumPy stores it).
+    pub fn dense(
+        cells: usize,
+        genes: usize,
+        values: impl Into<Cow<'a, [f32]>>,
+    ) -> Result<Self, Error> {
+        Self::check_shape(cells, genes)?;
+        let values = values.into();
+        Error::check_length("the dense matrix", values.len(), cells.saturating_mul(genes))?;
+        Ok(Self { cells, genes, storage: Storage::Dense(values) })
+    }
+
+    fn check_shape(cells: usize, genes: usize) -> Result<(), Error> {
+        Error::check_limit("cells", cells, Self::MOST_LINES)?;
+        Error::check_limit("genes", genes, Self::MOST_LINES)
+    }
+}
+
+impl Compressed<'_> {
+    #[inline]
+    pub(crate) fn line(&self, line: usize) -> (&[u32], &[f32]) {
+        let range = self.offsets[line]..self.offsets[line + 1];
+        (&self.indices[range.clone()], &self.values[range])
+    }
+
+    fn checked(mut self, lines: usize, width: usize, what: &'static str) -> Result<Self, Error> {
+        let entries = self.values.len();
+        Error::check_length("the sparse matrix's offsets (indptr)", self.offsets.len(), lines + 1)?;
+        Error::check_length("the sparse matrix's indices", self.indices.len(), entries)?;
+        let broken = |i: usize| {
+            let (offset, allowed) =
+                (self.offsets[i], if i == 0 { 0..=0 } else { self.offsets[i - 1]..=entries });
+            !allowed.contains(&offset) || (i == lines && offset != entries)
+        };
+        if let Some(position) = (0..=lines).find(|&i| broken(i)) {
+            return Err(Error::Offsets { position, entries });
+        }
+        if !(0..lines).into_par_iter().all(|line| rises(self.line(line).0)) {
+            self.sort_and_merge(lines);
+        }
+        let largest = (0..lines).filter_map(|line| self.line(line).0.last()).max();
+        match largest.map(|&index| index as usize) {
+            Some(index) if index >= width => Err(Error::OutOfRange { what, index, len: width }),
+            _ => Ok(self),
+        }
+    }
+
+    fn sort_and_merge(&mut self, lines: usize) {
+        let (offsets, indices, values) =
+            (self.offsets.to_mut(), self.indices.to_mut(), self.values.to_mut());
+        let (mut start, mut kept) = (0, 0);
+        let mut entries = Vec::new();
+        for line in 0..lines {
+            entries.clear();
+            entries.extend((start..offsets[line + 1]).map(|i| (indices[i], values[i])));
+            entries.sort_unstable_by_key(|&(index, _)| index);
+            for run in entries.chunk_by(|a, b| a.0 == b.0) {
+                (indices[kept], values[kept]) = (run[0].0, run.iter().map(|entry| entry.1).sum());
+                kept += 1;
+            }
+            start = std::mem::replace(&mut offsets[line + 1], kept);
+        }
+        indices.truncate(kept);
+        values.truncate(kept);
+    }
+}
+
+/// Has no early exit, so that it vectorises.
+fn rises(indices: &[u32]) -> bool {
+    indices.iter().zip(indices.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
+}
+
+impl Expression for Matrix<'_> {
+    fn cells(&self) -> usize {
+        self.cells
+    }
+
+    fn genes(&self) -> usize {
+        self.genes
+    }
+
+    fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
+        if cells.end > self.cells {
+            return Err(Error::OutOfRange { what: "cell", index: cells.end - 1, len: self.cells });
+        }
+        let storage = match &self.storage {
+            Storage::Rows(rows) => Storage::Rows(rows.reborrow()),
+            Storage::Columns(columns) => Storage::Columns(columns.reborrow()),
+            Storage::Dense(values) => Storage::Dense(Cow::Borrowed(values)),
+        };
+        Ok(Block { matrix: Matrix { storage, ..*self }, first_cell: cells.start, rows: cells })
+    }
+}
+
+impl Compressed<'_> {
+    fn reborrow(&self) -> Compressed<'_> {
+        Compressed {
+            offsets: Cow::Borrowed(&self.offsets),
+            indices: Cow::Borrowed(&self.indices),
+            values: Cow::Borrowed(&self.values),
+        }
+    }
+}
+
+impl fmt::Debug for Matrix<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let layout = match self.storage {
+            Storage::Rows(_) => "CSR",
+            Storage::Columns(_) => "CSC",
+            Storage::Dense(_) => "dense",
+        };
+        write!(f, "Matrix({} cells x {} genes, {layout})", self.cells, self.genes)
+    }
+}

@@ -1,0 +1,46 @@
+use crate::Error;
+
+/// Receives progress from long computations, and can stop them. It is called from several threads.
+///
+/// ```
+/// use std::sync::atomic::{AtomicBool, Ordering};
+///
+/// struct StopButton(AtomicBool);
+///
+/// impl mcp_core::Monitor for StopButton {
+///     fn is_cancelled(&self) -> bool {
+///         self.0.load(Ordering::Relaxed)
+///     }
+/// }
+/// # use mcp_core::Monitor;
+/// assert!(StopButton(true.into()).checkpoint("permutations", 1, 10).is_err());
+/// ```
+pub trait Monitor: Sync {
+    /// A stage has done `done` of its `total` steps.
+    fn progress(&self, stage: &str, done: usize, total: usize) {
+        let _ = (stage, done, total);
+    }
+
+    /// Whether to stop at the next checkpoint, with [`Error::Cancelled`].
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// Reports progress, then fails if cancelled. This is what computations call.
+    fn checkpoint(&self, stage: &str, done: usize, total: usize) -> Result<(), Error> {
+        self.progress(stage, done, total);
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// A monitor that ignores progress and never cancels.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Silent;
+
+impl Monitor for Silent {}
+
+impl std::fmt::Debug for dyn Monitor + '_ {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Monitor")
+    }
+}

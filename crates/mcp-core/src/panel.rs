@@ -1,0 +1,217 @@
+//! Whole genes for chosen groups of cells.
+//!
+//! Ranks and variances need all of a gene's values, while sources deliver blocks of cells.
+//! [`gather`] transposes each block on its own, in cache and in parallel, and keeps the pieces as
+//! the [`Tile`]s of a [`Panel`]. It costs one read of the matrix and 8 bytes per value kept.
+//! [`batches`] splits a job so that each read stays under a memory budget.
+//!
+//! ```
+//! use mcp_core::{Matrix, panel::{Request, gather}};
+//!
+//! let matrix = Matrix::dense(3, 2, vec![1.0, 2.0, 3.0, 4.0, 5.0, 0.0])?;
+//! let panels = gather(&matrix, &[Request { cells: &[1, 2], genes: &[1] }], |_cell, value| value)?;
+//! let values: Vec<_> = panels[0].gene(0).map(|entry| (entry.cell, entry.value)).collect();
+//! assert_eq!(values, [(0, 4.0)]);
+//! # Ok::<(), mcp_core::Error>(())
+//! ```
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::{Block, Error, Expression, fold_blocks};
+
+/// The cells and genes of one panel.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// Rows of the matrix, in rising order.
+    pub cells: &'a [usize],
+    /// Distinct columns of the matrix, in any order.
+    pub genes: &'a [usize],
+}
+
+/// A non-zero value of a gene.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// The cell's position in [`Request::cells`].
+    pub cell: u32,
+    /// The value.
+    pub value: f32,
+}
+
+/// A panel's genes for a run of its cells.
+#[derive(Clone, Debug)]
+pub struct Tile {
+    cells: Range<usize>,
+    offsets: Vec<usize>,
+    entries: Vec<Entry>,
+}
+
+impl Tile {
+    /// The positions of the tile's cells in the panel.
+    pub fn cells(&self) -> Range<usize> {
+        self.cells.clone()
+    }
+
+    /// The non-zero values of the panel's `gene`-th gene, by rising cell; none if there is no such gene.
+    #[inline]
+    pub fn gene(&self, gene: usize) -> &[Entry] {
+        match self.offsets.get(gene..) {
+            Some([start, end, ..]) => &self.entries[*start..*end],
+            _ => &[],
+        }
+    }
+}
+
+/// Chosen genes of chosen cells, stored sparsely, gene by gene.
+#[derive(Clone, Debug)]
+pub struct Panel {
+    cells: usize,
+    genes: usize,
+    tiles: Vec<Tile>,
+}
+
+impl Panel {
+    /// The number of cells.
+    pub fn cells(&self) -> usize {
+        self.cells
+    }
+
+    /// The number of genes.
+    pub fn genes(&self) -> usize {
+        self.genes
+    }
+
+    /// The tiles, which cover the cells in order.
+    pub fn tiles(&self) -> &[Tile] {
+        &self.tiles
+    }
+
+    /// The non-zero values of the `gene`-th gene, by rising cell.
+    #[inline]
+    pub fn gene(&self, gene: usize) -> impl Iterator<Item = Entry> + Clone + '_ {
+        self.tiles.iter().flat_map(move |tile| tile.gene(gene).iter().copied())
+    }
+}
+
+/// Reads the matrix once and returns a panel for each request. Each non-zero value passes through
+/// `transform(row, value)`.
+pub fn gather(
+    expression: &dyn Expression,
+    requests: &[Request<'_>],
+    transform: impl Fn(usize, f32) -> f32 + Sync,
+) -> Result<Vec<Panel>, Error> {
+    let slots = requests
+        .iter()
+        .map(|request| gene_slots(expression, request))
+        .collect::<Result<Vec<_>, _>>()?;
+    let tiles = fold_blocks(
+        expression,
+        |block| {
+            let tiles = requests
+                .par_iter()
+                .zip(&slots)
+                .map(|(request, slots)| Vec::from_iter(tile(block, request, slots, &transform)));
+            Ok(tiles.collect::<Vec<_>>())
+        },
+        |mut first, second| {
+            first.iter_mut().zip(second).for_each(|(tiles, later)| tiles.extend(later));
+            first
+        },
+    )?;
+    Ok(requests
+        .iter()
+        .zip(tiles)
+        .map(|(request, tiles)| Panel {
+            cells: request.cells.len(),
+            genes: request.genes.len(),
+            tiles,
+        })
+        .collect())
+}
+
+/// For each gene of the matrix, its position in the request, or one past the last if it is unwanted.
+fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<u32>, Error> {
+    let rising = request.cells.is_sorted_by(|a, b| a < b)
+        && request.cells.last().is_none_or(|&last| last < expression.cells());
+    Error::check_setting(
+        "cells",
+        format_args!("unsorted or out of range"),
+        rising,
+        "rising rows of the matrix",
+    )?;
+    let unwanted = request.genes.len() as u32;
+    let mut slots = vec![unwanted; expression.genes()];
+    for (slot, &index) in request.genes.iter().enumerate() {
+        let place = slots.get_mut(index).ok_or(Error::OutOfRange {
+            what: "gene",
+            index,
+            len: expression.genes(),
+        })?;
+        if std::mem::replace(place, slot as u32) != unwanted {
+            return Err(Error::Duplicate { kind: "gene index", name: index.to_string() });
+        }
+    }
+    Ok(slots)
+}
+
+fn tile(
+    block: &Block<'_>,
+    request: &Request<'_>,
+    slots: &[u32],
+    transform: &impl Fn(usize, f32) -> f32,
+) -> Option<Tile> {
+    let rows = block.cells();
+    let [first, end] =
+        [rows.start, rows.end].map(|row| request.cells.partition_point(|&cell| cell < row));
+    if first == end {
+        return None;
+    }
+    let mut positions = vec![None; rows.len()];
+    (first..end).for_each(|position| {
+        positions[request.cells[position] - rows.start] = Some(position as u32)
+    });
+    let select = |row: usize| positions[row - rows.start];
+
+    let mut counts = vec![0u32; slots.len()];
+    block.for_each(select, |_, gene, _| counts[gene] += 1);
+    let mut offsets = vec![0];
+    offsets.extend(request.genes.iter().scan(0, |total, &gene| {
+        *total += counts[gene] as usize;
+        Some(*total)
+    }));
+
+    // Unwanted genes all overwrite one spare entry: that is faster than an unpredictable branch.
+    let unwanted = request.genes.len();
+    let mut entries = vec![Entry::default(); offsets[unwanted] + 1];
+    let mut cursors = offsets.clone();
+    block.for_each(select, |cell, gene, value| {
+        let slot = slots[gene] as usize;
+        entries[cursors[slot]] = Entry { cell, value };
+        cursors[slot] += usize::from(slot != unwanted);
+    });
+    entries.pop();
+    for entry in &mut entries {
+        entry.value = transform(request.cells[entry.cell as usize], entry.value);
+    }
+    Some(Tile { cells: first..end, offsets, entries })
+}
+
+/// Splits items with these numbers of non-zero values into runs whose panels take at most `budget`
+/// bytes together. An item that is larger than the budget gets a run of its own.
+pub fn batches(nonzeros: impl IntoIterator<Item = usize>, budget: usize) -> Vec<Range<usize>> {
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    let mut used = 0usize;
+    for (item, count) in nonzeros.into_iter().enumerate() {
+        let bytes = count.saturating_mul(size_of::<Entry>());
+        used = used.saturating_add(bytes);
+        match runs.last_mut() {
+            Some(run) if used <= budget => run.end = item + 1,
+            _ => {
+                runs.push(item..item + 1);
+                used = bytes;
+            }
+        }
+    }
+    runs
+}

@@ -1,0 +1,117 @@
+use crate::Error;
+
+/// One field of a [`Table`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// Text, such as a label.
+    Text(std::borrow::Cow<'a, str>),
+    /// A number; NaN stands for none.
+    Number(f64),
+    /// True or false.
+    Flag(bool),
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<'a> From<&'a String> for Value<'a> {
+    fn from(text: &'a String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<f64> for Value<'_> {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<usize> for Value<'_> {
+    fn from(count: usize) -> Self {
+        Self::Number(count as f64)
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(flag: bool) -> Self {
+        Self::Flag(flag)
+    }
+}
+
+/// A named result table, ready to be written or drawn. It may borrow labels from its fit.
+///
+/// ```
+/// let table = mcp_core::Table::from_rows("programs", ["program", "p_value"], [["MCP1".into(), 0.001.into()]]);
+/// assert_eq!(table.column("p_value")?.next(), Some(&0.001.into()));
+/// # Ok::<(), mcp_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table<'a> {
+    name: String,
+    header: Vec<String>,
+    values: Vec<Value<'a>>,
+}
+
+impl<'a> Table<'a> {
+    /// A table with a fixed set of columns.
+    pub fn from_rows<const N: usize>(
+        name: &str,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [Value<'a>; N]>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            header: header.map(Into::into).into(),
+            values: rows.into_iter().flatten().collect(),
+        }
+    }
+
+    /// A table whose fields are `field(row, column)`.
+    pub fn from_fn(
+        name: &str,
+        header: Vec<String>,
+        rows: usize,
+        field: impl Fn(usize, usize) -> Value<'a>,
+    ) -> Self {
+        let columns = header.len();
+        Self {
+            name: name.into(),
+            header,
+            values: (0..rows * columns).map(|at| field(at / columns, at % columns)).collect(),
+        }
+    }
+
+    /// The name, which is also the stem of its file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The names of the columns.
+    pub fn header(&self) -> &[String] {
+        &self.header
+    }
+
+    /// The rows.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Value<'a>]> {
+        self.values.chunks(self.header.len().max(1))
+    }
+
+    /// The values of one column.
+    pub fn column(&self, name: &str) -> Result<impl Iterator<Item = &Value<'a>>, Error> {
+        let at = self
+            .header
+            .iter()
+            .position(|known| known == name)
+            .ok_or_else(|| Error::unknown("column", name, &self.header))?;
+        Ok(self.rows().map(move |row| &row[at]))
+    }
+}

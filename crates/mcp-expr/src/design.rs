@@ -1,0 +1,75 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Scale;
+
+/// Which columns, cell types and genes of the input make up a [`Cohort`](crate::Cohort).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Design {
+    /// The column of cell types; `cell_type`.
+    pub cell_type: String,
+    /// The column of samples; `sample`. If empty, all cells are one sample.
+    pub sample: String,
+    /// The cell types to use, in this order; all of them, sorted, if empty.
+    pub cell_types: Vec<String>,
+    /// New cell types, each with the labels that it replaces. Applied before `cell_types`.
+    pub merge: BTreeMap<String, Vec<String>>,
+    /// The column of donors. By default `donor`, if there is one; an empty name means none.
+    pub donor: Option<String>,
+    /// The column of cell quality. By default the log of each cell's total count or, for other
+    /// values, of its number of detected genes.
+    pub quality: Option<String>,
+    /// Columns to adjust for, of cells or of samples. Numbers enter linearly, labels as indicators.
+    pub covariates: Vec<String>,
+    /// Genes to keep out of features and signatures. A final `*` matches any ending. They still
+    /// count towards a cell's total.
+    pub exclude_genes: Vec<String>,
+    /// The scale of the values; recognised from them by default.
+    pub scale: Option<Scale>,
+    /// Megabytes to spend on transposed copies of the matrix; 256. It does not affect results.
+    pub memory_mb: usize,
+}
+
+impl Default for Design {
+    fn default() -> Self {
+        Self {
+            cell_type: "cell_type".into(),
+            sample: "sample".into(),
+            cell_types: Vec::new(),
+            merge: BTreeMap::new(),
+            donor: None,
+            quality: None,
+            covariates: Vec::new(),
+            exclude_genes: Vec::new(),
+            scale: None,
+            memory_mb: 256,
+        }
+    }
+}
+
+impl Design {
+    /// Whether each gene is excluded, and the entries of `exclude_genes` that match no gene.
+    pub(crate) fn exclusions(&self, genes: &[String]) -> (Vec<bool>, Vec<String>) {
+        let mut sorted: Vec<usize> =
+            (0..genes.len()).filter(|_| !self.exclude_genes.is_empty()).collect();
+        sorted.sort_by_key(|&gene| &genes[gene]);
+        let (mut excluded, mut unmatched) = (vec![false; genes.len()], Vec::new());
+        for pattern in &self.exclude_genes {
+            let prefix = pattern.strip_suffix('*');
+            let from =
+                sorted.partition_point(|&gene| genes[gene].as_str() < prefix.unwrap_or(pattern));
+            let matches = |&&gene: &&usize| {
+                prefix.map_or(genes[gene] == *pattern, |prefix| genes[gene].starts_with(prefix))
+            };
+            if sorted[from..].iter().take_while(matches).map(|&gene| excluded[gene] = true).count()
+                == 0
+            {
+                unmatched.push(pattern.clone());
+            }
+        }
+        (excluded, unmatched)
+    }
+}

@@ -1,0 +1,91 @@
+//! Work on the cells x genes matrix, one cell type at a time and without making it dense.
+//!
+//! A [`Cohort`] sorts cells into types and units, and recognises the scale of their values.
+//! [`features`] gives each type its variable genes and principal components, [`averages`] turns
+//! those into views, and [`screen`] correlates every gene with a score.
+//!
+//! ```
+//! use mcp_core::Silent;
+//! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
+//!
+//! let simulated = Simulation::small().run()?;
+//! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
+//! let pcs = features::principal_components(&cohort, 200, 10, &Silent)?;
+//! assert_eq!(pcs[0].names().len(), 10);
+//! # Ok::<(), mcp_expr::Error>(())
+//! ```
+
+pub mod averages;
+mod cohort;
+mod design;
+pub mod features;
+mod loess;
+mod nnls;
+mod pca;
+mod ranks;
+mod scaled;
+pub mod screen;
+pub mod simulate;
+mod values;
+mod variable;
+
+pub use cohort::{CellType, Cohort};
+pub use design::Design;
+pub use nnls::nnls;
+pub use scaled::ScaledGenes;
+pub use values::Scale;
+pub use variable::variable_genes;
+
+/// Why cells cannot be analysed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name, shape or setting is wrong, the matrix is unreadable, or the monitor cancelled.
+    #[error(transparent)]
+    Input(#[from] mcp_core::Error),
+    /// Cells lack a label or a number that the analysis needs.
+    #[error(
+        "column {column:?} is missing or not finite for {count} cells, first for {cell:?}; fill these in or remove the cells"
+    )]
+    Missing {
+        /// The column.
+        column: String,
+        /// The first such cell.
+        cell: String,
+        /// How many there are.
+        count: usize,
+    },
+    /// An expression value or a coordinate of an embedding is NaN or infinite.
+    #[error("cell {cell:?} has the value {value} for {feature:?}; values must be finite")]
+    NotFinite {
+        /// The cell.
+        cell: String,
+        /// The gene, or the embedding's dimension.
+        feature: String,
+        /// The value.
+        value: f64,
+    },
+    /// The setting `scale` asks to take logarithms of negative values.
+    #[error(
+        "setting `scale` says that the values are on a linear scale, but the smallest is {smallest}"
+    )]
+    Negative {
+        /// The smallest value.
+        smallest: f32,
+    },
+    /// A sample's cells come from several donors.
+    #[error(
+        "sample {sample:?} has cells of donors {first:?} and {second:?} in column {column:?}; \
+         give each donor's cells their own sample, or set `donor` to \"\" to ignore donors"
+    )]
+    MixedDonors {
+        /// The column of donors.
+        column: String,
+        /// The sample.
+        sample: String,
+        /// One of its donors.
+        first: String,
+        /// Another.
+        second: String,
+    },
+}

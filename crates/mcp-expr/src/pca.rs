@@ -1,0 +1,190 @@
+//! Principal components of implicitly centred sparse genes, by block Lanczos iteration.
+//!
+//! Each step costs two passes over the non-zero values. The iteration runs to convergence, so the
+//! components do not depend on its start, nor on the order of cells and genes.
+
+use mcp_core::{
+    Error, Monitor, Seed,
+    linalg::{Basis, Operand, add_scaled, column, columns, dot, symmetric_eigen, vectorised},
+    panel::Tile,
+    rand::RngExt,
+};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use crate::ScaledGenes;
+
+/// Vectors multiplied at once: one SIMD register's worth.
+const BLOCK: usize = 4;
+type Lanes = [f64; BLOCK];
+/// The residual, relative to its eigenvalue, at which a component has converged.
+const TOLERANCE: f64 = 1e-6;
+/// Components with less than this share of the first one's variance are rounding error.
+const NEGLIGIBLE: f64 = 1e-9;
+/// Up to this many genes, a full eigendecomposition is faster.
+const FEW_GENES: usize = 400;
+
+/// The scores of at most `count` components, cells x components. Each keeps its variance, and its
+/// largest loading is positive.
+pub(crate) fn scores(
+    genes: &ScaledGenes,
+    count: usize,
+    monitor: &dyn Monitor,
+) -> Result<DMatrix<f64>, Error> {
+    let size = genes.panel.genes();
+    let iterated = if size > FEW_GENES { lanczos(genes, count, monitor)? } else { None };
+    let (variances, loadings) = match iterated {
+        Some(converged) => converged,
+        None => symmetric_eigen(&genes.gram(&(0..size).collect::<Vec<_>>()))?,
+    };
+    let count = variances
+        .iter()
+        .take(count)
+        .take_while(|&&variance| variance > NEGLIGIBLE * variances[0])
+        .count();
+    let scores = (0..count).into_par_iter().flat_map_iter(|component| {
+        let loadings = column(&loadings, component);
+        let sign = loadings
+            .iter()
+            .max_by(|a, b| a.abs().total_cmp(&b.abs()))
+            .map_or(1.0, |largest| largest.signum());
+        genes.combine(loadings.iter().map(|loading| sign * loading).enumerate())
+    });
+    Ok(DMatrix::from_vec(genes.panel.cells(), count, scores.collect()))
+}
+
+type Eigenpairs = (Vec<f64>, DMatrix<f64>);
+
+/// The leading eigenpairs of Z'Z, or `None` if the basis fills the space first.
+fn lanczos(
+    genes: &ScaledGenes,
+    count: usize,
+    monitor: &dyn Monitor,
+) -> Result<Option<Eigenpairs>, Error> {
+    let size = genes.panel.genes();
+    let mut rng = Seed(0).rng();
+    let mut basis: Vec<f64> = Vec::new();
+    // For each block, its products with the basis up to and including itself.
+    let mut projections: Vec<DMatrix<f64>> = Vec::new();
+    let (mut block, mut scale) = (DMatrix::zeros(size, BLOCK), 0.0);
+    let mut next_check = (count.saturating_mul(6) + 20).min(genes.panel.cells() + BLOCK);
+    while basis.len() / size + 2 * BLOCK <= size {
+        if monitor.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        // A vanishing residual means that an invariant subspace is exhausted: restart at random.
+        for residual in block
+            .as_mut_slice()
+            .chunks_exact_mut(size)
+            .filter(|residual| dot(residual, residual).sqrt() <= 1e-10 * scale)
+        {
+            residual.fill_with(|| rng.random::<f64>() - 0.5);
+        }
+        let mut fresh = Basis::default();
+        while fresh.vectors().len() < BLOCK {
+            project_out(&basis, &mut block);
+            columns(&block)
+                .take(BLOCK - fresh.vectors().len())
+                .for_each(|vector| _ = fresh.push(vector.to_vec()));
+            block = DMatrix::from_fn(size, BLOCK, |_, _| {
+                if fresh.vectors().len() < BLOCK { rng.random::<f64>() - 0.5 } else { 0.0 }
+            });
+        }
+        basis.extend(fresh.vectors().iter().flatten());
+        block = multiply(genes, fresh.vectors());
+        scale = block.norm().max(scale);
+        projections.push(project_out(&basis, &mut block));
+
+        let dimension = basis.len() / size;
+        if dimension >= next_check {
+            let rayleigh = DMatrix::from_fn(dimension, dimension, |i, j| {
+                if j <= i { projections[i / BLOCK][(j, i % BLOCK)] } else { 0.0 }
+            });
+            let (values, vectors) = symmetric_eigen(&rayleigh)?;
+            let count = count.min(dimension);
+            let residual = |k: usize| {
+                (&block * vectors.view((dimension - BLOCK, k), (BLOCK, 1))).norm()
+                    / values[k].max(1e-3 * values[0])
+            };
+            let worst = (0..count).map(residual).fold(0.0, f64::max);
+            if worst <= TOLERANCE {
+                let leading = Operand::from_columns(
+                    &vectors.as_slice()[..dimension * count],
+                    dimension,
+                    count,
+                );
+                return Ok(Some((
+                    values,
+                    Operand::from_columns(&basis, size, dimension).times(leading),
+                )));
+            }
+            // A check costs as much as many steps, so go further when further from converging.
+            next_check = dimension
+                + (dimension as f64 * 0.045 * (worst / TOLERANCE).ln().clamp(2.0, 12.0)) as usize;
+        }
+    }
+    Ok(None)
+}
+
+/// Removes the basis from `block`, and returns the coefficients.
+fn project_out(basis: &[f64], block: &mut DMatrix<f64>) -> DMatrix<f64> {
+    let basis = Operand::from_columns(basis, block.nrows(), basis.len() / block.nrows());
+    let coefficients = basis.t().times(Operand::of(block));
+    *block -= basis.times(Operand::of(&coefficients));
+    coefficients
+}
+
+/// Z'Z times `BLOCK` vectors.
+fn multiply(genes: &ScaledGenes, vectors: &[Vec<f64>]) -> DMatrix<f64> {
+    let size = genes.panel.genes();
+    let weights: Vec<Lanes> = (0..size)
+        .map(|gene| std::array::from_fn(|lane| vectors[lane][gene] * genes.scales[gene]))
+        .collect();
+    let mut shift = [0.0; BLOCK];
+    weights
+        .iter()
+        .zip(&genes.means)
+        .for_each(|(weight, mean)| add_scaled(&mut shift, -mean, weight));
+    // The cells' scores are centred, so the genes' means drop out of the second product.
+    let parts: Vec<_> =
+        genes.panel.tiles().par_iter().map(|tile| multiply_tile(tile, &weights, shift)).collect();
+    DMatrix::from_fn(size, BLOCK, |gene, lane| {
+        genes.scales[gene] * parts.iter().map(|part| part[gene][lane]).sum::<f64>()
+    })
+}
+
+fn multiply_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
+    let first = tile.cells().start;
+    let mut scores = vec![shift; tile.cells().len()];
+    let mut products = vec![[0.0; BLOCK]; weights.len()];
+    vectorised(
+        #[inline(always)]
+        || {
+            for (gene, &weight) in weights.iter().enumerate() {
+                for entry in tile.gene(gene) {
+                    let score = &mut scores[entry.cell as usize - first];
+                    *score = plus(*score, entry.value, weight);
+                }
+            }
+            for (gene, product) in products.iter_mut().enumerate() {
+                // Two sums hide the latency of the additions.
+                let (pairs, rest) = tile.gene(gene).as_chunks::<2>();
+                let (mut even, mut odd) = ([0.0; BLOCK], [0.0; BLOCK]);
+                for [a, b] in pairs {
+                    even = plus(even, a.value, scores[a.cell as usize - first]);
+                    odd = plus(odd, b.value, scores[b.cell as usize - first]);
+                }
+                if let [last] = rest {
+                    even = plus(even, last.value, scores[last.cell as usize - first]);
+                }
+                *product = plus(even, 1.0, odd);
+            }
+        },
+    );
+    products
+}
+
+#[inline(always)]
+fn plus(sum: Lanes, factor: f32, term: Lanes) -> Lanes {
+    std::array::from_fn(|lane| sum[lane] + f64::from(factor) * term[lane])
+}

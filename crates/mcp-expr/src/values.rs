@@ -1,0 +1,117 @@
+//! One pass that learns the scale of the values, each cell's total and each gene's sparsity.
+
+use mcp_core::{Block, Cells, fold_blocks};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// What the values of a matrix are, and so how they are normalised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scale {
+    /// Non-negative integers. Each cell is scaled to a total of 10,000, then ln(1 + x) is taken.
+    Counts,
+    /// Other non-negative values with a maximum above 50, such as TPM. Normalised like counts.
+    Linear,
+    /// Anything else, such as logarithms or z-scores. Used unchanged.
+    AsGiven,
+}
+
+impl std::fmt::Display for Scale {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Counts => "counts, scaled to 10,000 per cell and log-transformed",
+            Self::Linear => "linear, scaled to 10,000 per cell and log-transformed",
+            Self::AsGiven => "already transformed, and used as given",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Survey {
+    /// For each cell: the sum of its values, and how many are not zero.
+    pub cells: Vec<(f64, u32)>,
+    /// Types x genes: how many values are not zero.
+    pub nonzeros: Vec<u32>,
+    pub smallest: f32,
+    largest: f32,
+    integers: bool,
+    not_finite: Option<(usize, usize, f32)>,
+}
+
+impl Survey {
+    /// Surveys the cells that have a type.
+    pub fn new(cells: &Cells<'_>, type_of: &[Option<u32>], types: usize) -> Result<Self, Error> {
+        let genes = cells.genes().len();
+        let survey = fold_blocks(
+            cells.expression(),
+            |block| Ok(Self::of_block(block, type_of, types, genes)),
+            Self::merge,
+        )?;
+        match survey.not_finite {
+            None => Ok(survey),
+            Some((cell, gene, value)) => Err(Error::NotFinite {
+                cell: cells.names()[cell].clone(),
+                feature: cells.genes()[gene].clone(),
+                value: value.into(),
+            }),
+        }
+    }
+
+    fn of_block(block: &Block<'_>, type_of: &[Option<u32>], types: usize, genes: usize) -> Self {
+        /// Adding and subtracting this rounds to an integer, without a call to `round`.
+        const ROUNDER: f32 = 8_388_608.0;
+        let first = block.cells().start;
+        let (mut cells, mut nonzeros) =
+            (vec![(0.0, 0); block.cells().len()], vec![0; types * genes]);
+        let (mut smallest, mut largest, mut integers) = (0.0, 0.0, true);
+        block.for_each(
+            |row| type_of[row].map(|cell_type| (row - first, cell_type as usize * genes)),
+            |(cell, offset), gene, value| {
+                let (total, detected) = &mut cells[cell];
+                (*total, *detected) = (*total + f64::from(value), *detected + 1);
+                nonzeros[offset + gene] += 1;
+                smallest = if value < smallest { value } else { smallest };
+                largest = if value > largest { value } else { largest };
+                integers &= ((value + ROUNDER) - ROUNDER == value) | (value >= ROUNDER);
+            },
+        );
+        let mut not_finite = None;
+        if let Some(cell) = cells.iter().position(|(total, _)| !total.is_finite()) {
+            block.for_each(
+                |row| (row == first + cell).then_some(row),
+                |row, gene, value| {
+                    not_finite = not_finite.or((!value.is_finite()).then_some((row, gene, value)))
+                },
+            );
+        }
+        Self { cells, nonzeros, smallest, largest, integers, not_finite }
+    }
+
+    fn merge(mut self, later: Self) -> Self {
+        self.cells.extend(later.cells);
+        self.nonzeros.iter_mut().zip(later.nonzeros).for_each(|(count, more)| *count += more);
+        Self {
+            smallest: self.smallest.min(later.smallest),
+            largest: self.largest.max(later.largest),
+            integers: self.integers && later.integers,
+            not_finite: self.not_finite.or(later.not_finite),
+            ..self
+        }
+    }
+
+    /// The scale that was asked for, if the values allow it, or else the one they suggest.
+    pub fn scale(&self, requested: Option<Scale>) -> Result<Scale, Error> {
+        match requested {
+            Some(Scale::Counts | Scale::Linear) if self.smallest < 0.0 => {
+                Err(Error::Negative { smallest: self.smallest })
+            }
+            Some(scale) => Ok(scale),
+            None if self.smallest < 0.0 => Ok(Scale::AsGiven),
+            None if self.integers => Ok(Scale::Counts),
+            None if self.largest > 50.0 => Ok(Scale::Linear),
+            None => Ok(Scale::AsGiven),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::{Path, PathBuf};
+
+/// A problem with a file.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", .path.display())]
+#[non_exhaustive]
+pub struct Error {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// The operating system refused.
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    /// The content is inconsistent, too large, or lacks something that was asked for.
+    #[error(transparent)]
+    Content(#[from] mcp_core::Error),
+    /// The file does not open as HDF5.
+    #[error("not a complete .h5ad (HDF5) file; it may be truncated or of another format ({cause})")]
+    NotHdf5 {
+        /// The HDF5 reader's own message.
+        cause: String,
+    },
+    /// A part of an .h5ad file cannot be read.
+    #[error("cannot read {element:?}; the file may be truncated or damaged ({cause})")]
+    Unreadable {
+        /// Its path within the file.
+        element: String,
+        /// The HDF5 reader's own message.
+        cause: String,
+    },
+    /// A part of an .h5ad file is not laid out as anndata 0.8 and later write it.
+    #[error(
+        "{element:?} is not {expected}; if the file is from anndata before 0.8, read it and write it again with a newer one"
+    )]
+    Layout {
+        /// Its path within the file.
+        element: String,
+        /// What it should be.
+        expected: &'static str,
+    },
+}
+
+/// Attaches a path to a problem.
+pub(crate) fn at<P: Into<Problem>>(path: &Path) -> impl Fn(P) -> Error {
+    move |problem| Error { path: path.into(), problem: problem.into() }
+}

@@ -1,0 +1,92 @@
+use std::{
+    borrow::Cow,
+    fmt::Write as _,
+    io::{self, Write},
+    path::Path,
+};
+
+use mcp_core::{Table, Value};
+
+use crate::{Error, error::at};
+
+/// Writes each table to `folder/<name>.csv`, making the folder if needed.
+///
+/// All tables are written in full before the first replaces an earlier file, so a failure leaves
+/// the previous results whole.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// mcp_io::write_tables(folder.path(), &[mcp_core::Table::from_rows("p", ["gene"], [["ISG15".into()]])])?;
+/// assert_eq!(std::fs::read_to_string(folder.path().join("p.csv"))?, "gene\nISG15\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn write_tables(folder: impl AsRef<Path>, tables: &[Table<'_>]) -> Result<(), Error> {
+    let folder = folder.as_ref();
+    std::fs::create_dir_all(folder).map_err(at(folder))?;
+    let mut staged = Vec::new();
+    for table in tables {
+        let path = folder.join(format!("{}.csv", table.name()));
+        let stage = || {
+            if path.is_dir() {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
+            // Opened by hand so that the file gets the user's usual permissions, not private ones.
+            let mut file =
+                tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+            write_csv(&mut file, table)?;
+            file.as_file().sync_all()?;
+            Ok::<_, io::Error>(file)
+        };
+        staged.push((stage().map_err(at(&path))?, path));
+    }
+    staged.into_iter().try_for_each(|(file, path)| {
+        file.persist(&path).map(drop).map_err(|failure| at(&path)(failure.error))
+    })
+}
+
+/// Writes a table as UTF-8 CSV. Numbers keep every digit, and NaN is an empty field.
+///
+/// Text that a spreadsheet would run as a formula gets a leading apostrophe: text that starts with
+/// `=`, `+`, `-`, `@`, a tab or a carriage return, after any apostrophes, and is not a number.
+///
+/// ```
+/// let mut text = Vec::new();
+/// mcp_io::write_csv(&mut text, &mcp_core::Table::from_rows("t", ["a", "b"], [["=1+1".into(), 1e-20.into()]]))?;
+/// assert_eq!(text, b"a,b\n'=1+1,1e-20\n");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn write_csv(writer: impl Write, table: &Table<'_>) -> io::Result<()> {
+    let mut csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(writer);
+    csv.write_record(table.header().iter().map(|name| escaped(name).into_owned()))?;
+    let mut digits = String::new();
+    for row in table.rows() {
+        for value in row {
+            match value {
+                Value::Text(text) => csv.write_field(&*escaped(text))?,
+                Value::Flag(flag) => csv.write_field(if *flag { "true" } else { "false" })?,
+                Value::Number(number) => {
+                    digits.clear();
+                    // Debug formatting switches to an exponent where digits would run long.
+                    write!(digits, "{number:?}").map_err(io::Error::other)?;
+                    csv.write_field(if number.is_nan() {
+                        ""
+                    } else {
+                        digits.strip_suffix(".0").unwrap_or(&digits)
+                    })?;
+                }
+            }
+        }
+        csv.write_record(None::<&[u8]>)?;
+    }
+    csv.flush()
+}
+
+fn escaped(text: &str) -> Cow<'_, str> {
+    if looks_like_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+pub(crate) fn looks_like_formula(text: &str) -> bool {
+    let bare = text.trim_start_matches('\'');
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && !bare.parse::<f64>().is_ok_and(f64::is_finite)
+}

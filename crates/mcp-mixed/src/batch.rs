@@ -1,0 +1,109 @@
+use mcp_core::linalg::{add_scaled, dot};
+
+use crate::{
+    Criterion, Error, TTest,
+    deviance::Deviance,
+    jet::with_parameter_count,
+    newton::{Termination, minimise, satterthwaite},
+    sums::{Between, Sums, at},
+};
+
+/// A model that is refitted with one group-level covariate after another.
+///
+/// Each fit re-estimates the variances, and costs O(groups), not O(rows). Fits take `&self`, so
+/// they can run in parallel.
+///
+/// ```
+/// use mcp_mixed::{Factor, Model};
+///
+/// let school = Factor::from_labels(["a", "a", "b", "b", "c", "c", "d", "d"]);
+/// let marks = vec![1.0, 1.4, 2.6, 2.0, 2.9, 3.1, 4.4, 4.9];
+/// let batch = Model::new(marks)?.random("school", school)?.batch("school")?;
+/// let budget = batch.test(&[10.0, 20.0, 30.0, 40.0])?.expect("the budgets differ");
+/// assert!(budget.test.estimate > 0.1 && budget.test.p_value < 0.05);
+/// assert!(batch.test(&[5.0; 4])?.is_none());
+/// # Ok::<(), mcp_mixed::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Batch {
+    sums: Sums,
+}
+
+/// The fit of one covariate of a [`Batch`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct GroupEffect {
+    /// The covariate's coefficient.
+    pub test: TTest,
+    /// Whether a random variance is estimated as zero. The fit is still valid.
+    pub is_singular: bool,
+    /// Why the search stopped.
+    pub termination: Termination,
+}
+
+impl Batch {
+    pub(crate) fn new(sums: Sums) -> Self {
+        Self { sums }
+    }
+
+    /// Fits the model with `covariate` added: one value per level of the batch's factor, in the
+    /// order of its levels.
+    ///
+    /// `None` if nothing can be tested: the covariate is constant or determined by the other fixed
+    /// effects, or it leaves no degree of freedom between the groups.
+    pub fn test(&self, covariate: &[f64]) -> Result<Option<GroupEffect>, Error> {
+        mcp_core::Error::check_length(
+            "the group-level covariate",
+            covariate.len(),
+            self.sums.group_class.len(),
+        )?;
+        if let Some(row) = covariate.iter().position(|value| !value.is_finite()) {
+            return Err(Error::Missing { column: "the group-level covariate".into(), row });
+        }
+        let mut standardised = covariate.to_vec();
+        if !mcp_core::stats::standardise(&mut standardised) {
+            return Ok(None);
+        }
+        let scale = mcp_core::stats::mean_and_sd(covariate).1;
+        let between = self.with_spare_column(&standardised);
+        Ok(with_parameter_count!(self.sums.parameters.len(), K => self.fit::<K>(&between, scale)))
+    }
+
+    fn with_spare_column(&self, covariate: &[f64]) -> Between {
+        let Sums { width, ref group_means, ref group_class, ref group_stratum, .. } = self.sums;
+        let (spare, packed) = (width - 2, at(width, 0));
+        let mut between = self.sums.between.clone();
+        for (group, (&value, means)) in
+            covariate.iter().zip(group_means.chunks_exact(width)).enumerate()
+        {
+            let products = &mut between.products[group_class[group] * packed..][..packed];
+            add_scaled(&mut products[at(spare, 0)..at(spare, spare)], value, means);
+            products[at(spare, spare)] += value * value;
+            products[at(spare + 1, spare)] += value * means[spare + 1];
+            if let Some(stratum) = group_stratum.get(group) {
+                between.totals[stratum * width + spare] += value;
+            }
+        }
+        between
+    }
+
+    fn fit<const K: usize>(&self, between: &Between, scale: f64) -> Option<GroupEffect> {
+        let mut deviance = Deviance::<K>::new(&self.sums, between, Criterion::Reml);
+        let optimum = minimise(&mut deviance)?;
+        // The covariate is the last coefficient, so the factorisation holds its estimate and variance.
+        let last = self.sums.coefficients() - 1;
+        let variance = deviance.residual_variance() * deviance.element(last, last).recip();
+        let spread = dot(&variance.gradient, &optimum.solve_hessian(variance.gradient)?);
+        let df = satterthwaite(deviance.residual_df(), variance.value, spread);
+        let test = TTest::new(
+            deviance.element(last + 1, last).value / scale,
+            variance.value.sqrt() / scale,
+            df,
+        );
+        Some(GroupEffect {
+            test,
+            is_singular: optimum.is_singular(),
+            termination: optimum.termination,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+use mcp_core::linalg::{column, dot};
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+/// Whether a component is reported, and why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It passed its test.
+    Reported,
+    /// Surrogate data fit as well too often.
+    NotSignificant,
+    /// It passed its test, but an earlier component failed. Stopping there keeps the error rate.
+    AfterNotSignificant,
+}
+
+/// Why the sweeps of a fit stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Termination {
+    /// The objective stopped changing.
+    Converged,
+    /// The sweeps ran out.
+    SweepLimit,
+}
+
+/// One set of correlated variates, with the evidence for it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Component {
+    /// For each view, the weights of its original features, of length one. Zero for a view that
+    /// the final fit left out.
+    pub weights: Vec<DVector<f64>>,
+    /// Units x views: the variates, on the weighted and adjusted scale of the fit.
+    pub variates: DMatrix<f64>,
+    /// The views that take part, in rising order.
+    pub members: Vec<usize>,
+    /// The permutation p-value. For the published method, the smallest among the pairs of views.
+    pub p_value: f64,
+    /// Whether the component is reported.
+    pub verdict: Verdict,
+    /// The mean correlation between the members' variates; between all of them if it is not reported.
+    pub correlation: f64,
+    /// The mean correlation that fitting all views reaches on surrogate data.
+    pub null_correlation: f64,
+    /// The L1 bound, as a fraction of the square root of the number of features.
+    pub sparsity: f64,
+    /// Whether only the search of pairs found it.
+    pub from_pair: bool,
+    /// Why the fit stopped.
+    pub termination: Termination,
+}
+
+impl Component {
+    /// Whether the verdict is [`Verdict::Reported`].
+    pub fn is_reported(&self) -> bool {
+        self.verdict == Verdict::Reported
+    }
+}
+
+/// The correlation of two centred columns; zero if either is zero.
+pub(crate) fn correlation(variates: &DMatrix<f64>, [first, second]: [usize; 2]) -> f64 {
+    let (a, b) = (column(variates, first), column(variates, second));
+    let scale = (dot(a, a) * dot(b, b)).sqrt();
+    if scale > 0.0 { dot(a, b) / scale } else { 0.0 }
+}
+
+pub(crate) fn mean_correlation(variates: &DMatrix<f64>, views: &[usize]) -> f64 {
+    let pairs = crate::pairs(views);
+    pairs.clone().map(|pair| correlation(variates, pair)).sum::<f64>() / pairs.count() as f64
+}

@@ -1,0 +1,305 @@
+//! Block coordinate ascent on views laid side by side.
+
+use std::ops::Range;
+
+use mcp_core::linalg::{
+    Operand, add_scaled, cholesky, column, dot, normalise, symmetric_eigen, vectorised,
+};
+use nalgebra::DMatrix;
+
+use crate::{Termination, threshold::constrain};
+
+/// Views side by side in one units x features matrix.
+#[derive(Clone, Debug)]
+pub(crate) struct Stack {
+    pub values: DMatrix<f64>,
+    offsets: Vec<usize>,
+}
+
+impl Stack {
+    pub fn new<'a>(views: impl Iterator<Item = &'a DMatrix<f64>> + Clone) -> Self {
+        let mut values = Vec::with_capacity(views.clone().map(DMatrix::len).sum());
+        let (mut offsets, mut rows) = (vec![0], 0);
+        for view in views {
+            values.extend_from_slice(view.as_slice());
+            offsets.push(offsets[offsets.len() - 1] + view.ncols());
+            rows = view.nrows();
+        }
+        Self { values: DMatrix::from_vec(rows, offsets[offsets.len() - 1], values), offsets }
+    }
+
+    pub fn views(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn features(&self, view: usize) -> Range<usize> {
+        self.offsets[view]..self.offsets[view + 1]
+    }
+
+    /// One view's values, column after column.
+    pub fn block(&self, view: usize) -> &[f64] {
+        let (rows, features) = (self.values.nrows(), self.features(view));
+        &self.values.as_slice()[features.start * rows..features.end * rows]
+    }
+
+    #[inline(always)]
+    pub fn block_mut(&mut self, view: usize) -> &mut [f64] {
+        let (rows, features) = (self.values.nrows(), self.features(view));
+        &mut self.values.as_mut_slice()[features.start * rows..features.end * rows]
+    }
+
+    /// Each view's L1 bound.
+    pub fn bounds(&self, fraction: f64) -> Vec<f64> {
+        (0..self.views())
+            .map(|view| (fraction * (self.features(view).len() as f64).sqrt()).max(1.1))
+            .collect()
+    }
+
+    /// When units far outnumber features, a square matrix with the same cross-products.
+    pub fn compressed(self) -> Self {
+        if self.values.nrows() <= 3 * self.values.ncols() {
+            return self;
+        }
+        // The ridge touches no product between two views, so the objective is unchanged.
+        let mut gram = Operand::of(&self.values).gram();
+        let ridge = 1e-12 * gram.trace();
+        (0..gram.nrows()).for_each(|i| gram[(i, i)] += ridge);
+        match cholesky(gram) {
+            Some(lower) => Self { values: lower.transpose(), ..self },
+            None => self,
+        }
+    }
+
+    /// The first left singular vector of some of the views.
+    pub fn leading_direction(&self, views: &[usize]) -> Result<Vec<f64>, mcp_core::Error> {
+        let values: Vec<f64> = views.iter().flat_map(|&view| self.block(view)).copied().collect();
+        let rows = self.values.nrows();
+        let matrix = Operand::from_columns(&values, rows, values.len() / rows);
+        if rows * rows <= values.len() {
+            return Ok(column(&symmetric_eigen(&matrix.t().gram())?.1, 0).to_vec());
+        }
+        let right = symmetric_eigen(&matrix.gram())?.1;
+        Ok(matrix.times(Operand::from_columns(column(&right, 0), right.nrows(), 1)).data.into())
+    }
+}
+
+/// How hard to search.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Effort {
+    sweeps: usize,
+    /// The relative gain of a sweep at which to stop.
+    tolerance: f64,
+}
+
+impl Effort {
+    /// For the weights that are returned.
+    pub const FULL: Self = Self { sweeps: 2000, tolerance: 1e-14 };
+    /// For test statistics. A permutation test is exact for any statistic that is computed alike on
+    /// data and surrogates, so these need not converge fully.
+    pub const QUICK: Self = Self { sweeps: 20, tolerance: 3e-3 };
+    /// For the test statistics of pairs, which are many and converge fast when they hold a signal.
+    pub const PAIR: Self = Self { sweeps: 4, tolerance: 1e-2 };
+}
+
+/// The weights and variates of a fit in progress.
+#[derive(Clone, Debug)]
+pub(crate) struct Solver<'a> {
+    stack: &'a Stack,
+    pub weights: Vec<f64>,
+    /// Units x views.
+    pub variates: DMatrix<f64>,
+    /// The sum of the variates of the views being fitted.
+    total: Vec<f64>,
+    sorted: Vec<u64>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(stack: &'a Stack) -> Self {
+        let (rows, features) = stack.values.shape();
+        Self {
+            stack,
+            weights: vec![0.0; features],
+            variates: DMatrix::zeros(rows, stack.views()),
+            total: vec![0.0; rows],
+            sorted: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn variate(&self, view: usize) -> &[f64] {
+        column(&self.variates, view)
+    }
+
+    /// Sets a view's weights to its features' products with `total`.
+    #[inline(always)]
+    fn project(&mut self, view: usize) {
+        for feature in self.stack.features(view) {
+            self.weights[feature] = dot(column(&self.stack.values, feature), &self.total);
+        }
+    }
+
+    /// Recomputes a view's variate from its weights.
+    #[inline(always)]
+    pub fn refresh(&mut self, view: usize) {
+        let rows = self.total.len();
+        let variate = &mut self.variates.as_mut_slice()[view * rows..][..rows];
+        variate.fill(0.0);
+        for feature in self.stack.features(view) {
+            if self.weights[feature] != 0.0 {
+                add_scaled(variate, self.weights[feature], column(&self.stack.values, feature));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_variates(&mut self, views: &[usize]) {
+        self.total.fill(0.0);
+        for &view in views {
+            add_scaled(&mut self.total, 1.0, column(&self.variates, view));
+        }
+    }
+
+    /// Gives each view the weights that best follow `direction`, a vector over the units.
+    pub fn follow(&mut self, views: &[usize], direction: &[f64], bounds: &[f64]) {
+        self.total.copy_from_slice(direction);
+        vectorised(
+            #[inline(always)]
+            || {
+                for &view in views {
+                    self.project(view);
+                    constrain(
+                        &mut self.weights[self.stack.features(view)],
+                        bounds[view],
+                        &mut self.sorted,
+                    );
+                    self.refresh(view);
+                }
+            },
+        );
+    }
+
+    /// A cheap stand-in for [`Stack::leading_direction`]: power iteration from the unit whose row
+    /// is longest, given each row's squared length in each view.
+    pub fn rough_direction(
+        &mut self,
+        views: &[usize],
+        row_squares: &DMatrix<f64>,
+        steps: usize,
+    ) -> Vec<f64> {
+        vectorised(
+            #[inline(always)]
+            || {
+                self.total.fill(0.0);
+                views
+                    .iter()
+                    .for_each(|&view| add_scaled(&mut self.total, 1.0, column(row_squares, view)));
+                let longest = self.total.iter().copied().fold(0.0, f64::max);
+                let start = self.total.iter().position(|&squares| squares == longest);
+                self.total
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(unit, value)| *value = f64::from(Some(unit) == start));
+                for _ in 0..steps {
+                    for &view in views {
+                        self.project(view);
+                        self.refresh(view);
+                    }
+                    self.sum_variates(views);
+                    normalise(&mut self.total);
+                }
+                self.total.clone()
+            },
+        )
+    }
+
+    /// The sum of the products of all pairs of variates.
+    #[inline(always)]
+    pub fn objective(&mut self, views: &[usize]) -> f64 {
+        self.sum_variates(views);
+        let mut twice = dot(&self.total, &self.total);
+        for &view in views {
+            twice -= dot(self.variate(view), self.variate(view));
+        }
+        twice / 2.0
+    }
+
+    /// Updates each view once; [`objective`](Self::objective) must have been called just before.
+    /// `deflate(view, weights)` may alter the view's unconstrained weights.
+    #[inline(always)]
+    pub fn sweep(&mut self, views: &[usize], bounds: &[f64], deflate: impl Fn(usize, &mut [f64])) {
+        for &view in views {
+            add_scaled(&mut self.total, -1.0, column(&self.variates, view));
+            self.project(view);
+            deflate(view, &mut self.weights);
+            constrain(&mut self.weights[self.stack.features(view)], bounds[view], &mut self.sorted);
+            self.refresh(view);
+            add_scaled(&mut self.total, 1.0, column(&self.variates, view));
+        }
+    }
+
+    /// Sweeps from the present weights until the objective settles, and returns it.
+    pub fn ascend(
+        &mut self,
+        views: &[usize],
+        bounds: &[f64],
+        effort: Effort,
+    ) -> (f64, Termination) {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut objective = self.objective(views);
+                for _ in 0..effort.sweeps {
+                    self.sweep(views, bounds, |_, _| {});
+                    let previous = std::mem::replace(&mut objective, self.objective(views));
+                    if objective - previous <= effort.tolerance * objective.abs() {
+                        return (objective, Termination::Converged);
+                    }
+                }
+                (objective, Termination::SweepLimit)
+            },
+        )
+    }
+
+    /// The full fit of some views from `direction`. The other views get zero weights.
+    pub fn solve(
+        stack: &'a Stack,
+        views: &[usize],
+        direction: &[f64],
+        bounds: &[f64],
+    ) -> Solution<'a> {
+        let mut solver = Self::new(stack);
+        solver.follow(views, direction, bounds);
+        let (objective, termination) = solver.ascend(views, bounds, Effort::FULL);
+        Solution { solver, objective, termination }
+    }
+}
+
+/// A converged fit.
+#[derive(Clone, Debug)]
+pub(crate) struct Solution<'a> {
+    pub solver: Solver<'a>,
+    pub objective: f64,
+    pub termination: Termination,
+}
+
+impl Solution<'_> {
+    /// The sum of the variates.
+    pub fn consensus(&self) -> &[f64] {
+        &self.solver.total
+    }
+
+    /// Fixes the arbitrary sign by the data alone: the consensus is skewed to the right or, if it
+    /// is symmetric, starts positive.
+    pub fn orient(&mut self) {
+        let consensus = self.consensus();
+        let skew: f64 = consensus.iter().map(|value| value.powi(3)).sum();
+        let scale = dot(consensus, consensus).sqrt();
+        let first =
+            consensus.iter().copied().find(|value| value.abs() > 1e-6 * scale).unwrap_or(0.0);
+        if (if skew.abs() > 1e-9 * scale.powi(3) { skew } else { first }) < 0.0 {
+            let Solver { weights, variates, total, .. } = &mut self.solver;
+            weights.iter_mut().chain(variates).chain(total).for_each(|value| *value = -*value);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+use mcp_core::Monitor;
+use mcp_expr::{Design, Scale};
+
+use crate::{
+    Candidate, Discovery, Error, Note, Preset, Program, Scores,
+    gene_search::{Found, GeneSearch},
+};
+
+/// Programs with their gene signatures, and the scores of the cells they were found in.
+///
+/// It displays as a summary in words. The [crate's example](crate) makes one.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    candidates: Vec<Candidate>,
+    programs: Vec<Program>,
+    scores: Scores,
+    scale: Scale,
+    notes: Vec<Note>,
+    pub(crate) design: Design,
+}
+
+impl Fit {
+    /// Finds the genes of each reported program. It reads the matrix twice, if the panels fit the
+    /// cohort's memory budget.
+    ///
+    /// By default a program's sign is chosen so that its strongest genes go up: the sum of the
+    /// cubes of its candidates' correlations is positive.
+    pub fn new(discovery: &Discovery<'_>, monitor: &dyn Monitor) -> Result<Self, Error> {
+        let (views, components) = (discovery.views, discovery.components());
+        let cohort = views.cohort;
+        let search = GeneSearch::new(discovery, monitor)?;
+        let mut found = search.parts(monitor)?;
+
+        let candidates = components.iter().enumerate().map(|(index, component)| Candidate {
+            name: format!("MCP{}", index + 1),
+            p_value: component.p_value,
+            verdict: component.verdict,
+            correlation: component.correlation,
+            null_correlation: component.null_correlation,
+            cell_types: component
+                .members
+                .iter()
+                .map(|&view| views.types()[view].cell_type.name().into())
+                .collect(),
+            from_pair: component.from_pair,
+        });
+        let candidates: Vec<_> = candidates.collect();
+        let reported: Vec<usize> =
+            (0..components.len()).filter(|&index| components[index].is_reported()).collect();
+        let mut scores = Scores::new(
+            cohort,
+            reported.iter().map(|&index| candidates[index].name.clone()).collect(),
+        )?;
+        let mut notes = [&views.notes[..], &discovery.notes, &search.notes()].concat();
+        let mut programs = Vec::new();
+        for (position, &index) in reported.iter().enumerate() {
+            let mut parts: Vec<Found> =
+                found.extract_if(.., |found| found.candidate == index).collect();
+            let skew: f64 = parts
+                .iter()
+                .flat_map(|found| &found.part.candidates)
+                .map(|gene| gene.correlation.powi(3))
+                .sum();
+            let name = &candidates[index].name;
+            for Found { part, scores: values, .. } in &mut parts {
+                if views.preset == Preset::Default && skew < 0.0 {
+                    part.flip();
+                    values.iter_mut().for_each(|value| *value = -*value);
+                }
+                match part.weighted().next() {
+                    Some(_) => scores.set(position, &part.cell_type, values),
+                    None => notes.push(Note::NoScore {
+                        program: name.clone(),
+                        cell_type: part.cell_type.clone(),
+                    }),
+                }
+            }
+            programs.push(Program {
+                name: name.clone(),
+                parts: parts.into_iter().map(|found| found.part).collect(),
+            });
+        }
+
+        let tests = || {
+            programs
+                .iter()
+                .flat_map(|program| &program.parts)
+                .flat_map(|part| &part.candidates)
+                .flat_map(|gene| &gene.partners)
+        };
+        let singular = tests().filter(|test| test.is_singular).count();
+        notes
+            .extend((singular > 0).then(|| Note::SingularFits { singular, fits: tests().count() }));
+        let unmatched = cohort.unmatched_exclusions();
+        notes.extend(
+            (!unmatched.is_empty())
+                .then(|| Note::UnmatchedExclusions { names: unmatched.to_vec() }),
+        );
+        Ok(Self {
+            candidates,
+            programs,
+            scores,
+            scale: cohort.scale(),
+            notes,
+            design: cohort.design().clone(),
+        })
+    }
+
+    /// Every program that was tested.
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.candidates
+    }
+
+    /// The reported programs; none is a valid result.
+    pub fn programs(&self) -> &[Program] {
+        &self.programs
+    }
+
+    /// A reported program, such as `"MCP1"`. The error lists those that there are.
+    pub fn program(&self, name: &str) -> Result<&Program, mcp_core::Error> {
+        let names = self.programs.iter().map(|program| &program.name);
+        self.programs
+            .iter()
+            .find(|program| program.name == name)
+            .ok_or_else(|| mcp_core::Error::unknown("reported program", name, names))
+    }
+
+    /// The scores of the cells that were fitted.
+    pub fn scores(&self) -> &Scores {
+        &self.scores
+    }
+
+    /// What the matrix's values were taken to be.
+    pub fn scale(&self) -> Scale {
+        self.scale
+    }
+
+    /// What was left out, and other things to know.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+}

@@ -1,0 +1,140 @@
+//! The steps of DIALOGUE (Jerby-Arnon and Regev, 2022) that span expression, sparse multi-CCA and
+//! mixed models. `mcp-suite` runs them in one call.
+//!
+//! 1. [`Views`] average each cell type's features over the samples.
+//! 2. [`Discovery`] finds combinations of features that rise and fall together, and tests them.
+//! 3. [`Fit`] gives each program its genes, and each cell its scores.
+//!
+//! ```
+//! use mcp_core::Silent;
+//! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
+//! use mcp_programs::{Discovery, Fit, Preset, Views};
+//!
+//! let simulated = Simulation::small().run()?;
+//! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
+//! let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
+//! let views = Views::new(&cohort, &pcs, Preset::Default, true)?;
+//! let discovery = Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?;
+//! let fit = Fit::new(&discovery, &Silent)?;
+//! assert_eq!(fit.programs().len(), 1);
+//! # Ok::<(), mcp_programs::Error>(())
+//! ```
+
+mod apply;
+mod candidates;
+mod discovery;
+mod fit;
+mod gene_search;
+mod note;
+mod program;
+mod report;
+mod scores;
+mod scoring;
+mod support;
+mod views;
+
+pub use discovery::Discovery;
+pub use fit::Fit;
+pub use note::Note;
+pub use program::{Candidate, Direction, Gene, Part, PartnerTest, Program};
+pub use scores::Scores;
+pub use views::{TypeView, Views};
+
+use mcp_core::quoted;
+
+/// Which version of the method to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Preset {
+    /// Calibrated tests that allow for donors, covariates and missing cell types.
+    #[default]
+    Default,
+    /// As the authors' R package, so that earlier results can be checked.
+    Published,
+}
+
+/// Why programs cannot be sought.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name, shape or setting is wrong, or the monitor cancelled.
+    #[error(transparent)]
+    Input(#[from] mcp_core::Error),
+    /// The cells' labels or values are wrong.
+    #[error(transparent)]
+    Cells(mcp_expr::Error),
+    /// The decomposition failed.
+    #[error(transparent)]
+    Decomposition(mcp_pmd::Error),
+    /// A mixed model failed.
+    #[error(transparent)]
+    Mixed(#[from] mcp_mixed::Error),
+    /// Too few samples have the cell types.
+    #[error("{needed} samples that share cell types are needed, but {found} were found{}", blame(.costly))]
+    TooFewUnits {
+        /// The samples that can be used.
+        found: usize,
+        /// The least that will do.
+        needed: usize,
+        /// The cell types that some samples lack, with the number of those; the costliest first.
+        costly: Vec<(String, usize)>,
+    },
+    /// Fewer than two cell types can be analysed.
+    #[error("2 cell types are needed, but the usable ones are: {}{}", quoted(.usable), .notes.iter().map(|note| format!("\n{note}")).collect::<String>())]
+    TooFewTypes {
+        /// The cell types that remain.
+        usable: Vec<String>,
+        /// Why others were left out.
+        notes: Vec<Note>,
+    },
+    /// New cells have none of a fit's cell types.
+    #[error("the cells have none of the fit's cell types, {}; they have {}", quoted(.fitted), quoted(.present))]
+    NoSharedTypes {
+        /// The fit's cell types.
+        fitted: Vec<String>,
+        /// Those of the new cells.
+        present: Vec<String>,
+    },
+    /// New cells lack most of the genes of a score.
+    #[error(
+        "the cells have only {found} of the {needed} genes that score {program} in {cell_type:?}; are they of the same species, and named the same way?"
+    )]
+    TooFewGenes {
+        /// The program.
+        program: String,
+        /// The cell type.
+        cell_type: String,
+        /// The genes present.
+        found: usize,
+        /// The genes of the score.
+        needed: usize,
+    },
+}
+
+// Errors of mcp-core keep one place, so that a caller can match on cancellation wherever it arose.
+impl From<mcp_expr::Error> for Error {
+    fn from(error: mcp_expr::Error) -> Self {
+        match error {
+            mcp_expr::Error::Input(error) => Self::Input(error),
+            error => Self::Cells(error),
+        }
+    }
+}
+
+impl From<mcp_pmd::Error> for Error {
+    fn from(error: mcp_pmd::Error) -> Self {
+        match error {
+            mcp_pmd::Error::Input(error) => Self::Input(error),
+            error => Self::Decomposition(error),
+        }
+    }
+}
+
+fn blame(costly: &[(String, usize)]) -> String {
+    costly
+        .iter()
+        .take(5)
+        .map(|(name, lacking)| format!("; {name:?} is missing from {lacking}"))
+        .collect()
+}

@@ -1,0 +1,151 @@
+use std::fmt;
+
+use mcp_core::quoted;
+use serde::{Deserialize, Serialize};
+
+/// Something that a reader of a result should know, such as what was left out. It displays as a
+/// sentence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Note {
+    /// A cell type was left out, because too few samples have it.
+    RareType {
+        /// The cell type.
+        cell_type: String,
+        /// The samples that have it beside another type.
+        samples: usize,
+        /// The least that will do.
+        needed: usize,
+    },
+    /// A cell type was left out, because none of its features differs between samples.
+    NoFeatures {
+        /// The cell type.
+        cell_type: String,
+    },
+    /// Features were left out, because they are constant once confounders are removed.
+    ConstantFeatures {
+        /// The cell type.
+        cell_type: String,
+        /// The features.
+        features: Vec<String>,
+    },
+    /// Genes were left out, because they are detected in a cell type but do not vary in it.
+    ConstantGenes {
+        /// The cell type.
+        cell_type: String,
+        /// The genes.
+        genes: Vec<String>,
+    },
+    /// Samples lack a cell type.
+    TypeMissing {
+        /// The cell type.
+        cell_type: String,
+        /// The samples.
+        samples: Vec<String>,
+    },
+    /// Samples were left out of the search, because they lack cell types.
+    SamplesLeftOut {
+        /// The samples.
+        samples: Vec<String>,
+    },
+    /// Samples have one cell of a type, and were left out of that type's gene tests.
+    SingleCells {
+        /// The cell type.
+        cell_type: String,
+        /// The samples.
+        samples: Vec<String>,
+    },
+    /// A cell type has so few cells per sample that its averages are noisy.
+    FewCells {
+        /// The cell type.
+        cell_type: String,
+        /// The median number of its cells in the samples that have any.
+        median: usize,
+    },
+    /// The features and samples allow fewer programs than were asked for.
+    FewerCandidates {
+        /// The setting.
+        asked: usize,
+        /// The number that exist.
+        found: usize,
+    },
+    /// Some mixed models estimated a variance as zero.
+    SingularFits {
+        /// How many did.
+        singular: usize,
+        /// The number of fits.
+        fits: usize,
+    },
+    /// Too few genes follow a program in a cell type to score its cells.
+    NoScore {
+        /// The program.
+        program: String,
+        /// The cell type.
+        cell_type: String,
+    },
+    /// Entries of `exclude_genes` match no gene.
+    UnmatchedExclusions {
+        /// The entries.
+        names: Vec<String>,
+    },
+    /// New cells lack genes of the scores, which were taken to be at their mean.
+    MissingGenes {
+        /// The genes.
+        genes: Vec<String>,
+    },
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RareType { cell_type, samples, needed } => write!(
+                f,
+                "{cell_type:?} was left out: {samples} samples have it, and {needed} are needed."
+            ),
+            Self::NoFeatures { cell_type } => write!(
+                f,
+                "{cell_type:?} was left out: none of its features differs between samples."
+            ),
+            Self::ConstantFeatures { cell_type, features } => {
+                write!(f, "Constant features of {cell_type:?} were left out: {}.", quoted(features))
+            }
+            Self::ConstantGenes { cell_type, genes } => {
+                write!(f, "Constant genes of {cell_type:?} were left out: {}.", quoted(genes))
+            }
+            Self::TypeMissing { cell_type, samples } => {
+                write!(f, "{cell_type:?} is missing from samples {}.", quoted(samples))
+            }
+            Self::SamplesLeftOut { samples } => write!(
+                f,
+                "Samples that lack cell types were left out of the search: {}.",
+                quoted(samples)
+            ),
+            Self::SingleCells { cell_type, samples } => write!(
+                f,
+                "The gene tests leave out samples with one cell of {cell_type:?}: {}.",
+                quoted(samples)
+            ),
+            Self::FewCells { cell_type, median } => write!(
+                f,
+                "A typical sample has only {median} cells of {cell_type:?}, so its averages are noisy."
+            ),
+            Self::FewerCandidates { asked, found } => write!(
+                f,
+                "{asked} programs were asked for, but the features and samples allow only {found}."
+            ),
+            Self::SingularFits { singular, fits } => write!(
+                f,
+                "{singular} of {fits} mixed models estimate a variance as zero; they are still valid."
+            ),
+            Self::NoScore { program, cell_type } => {
+                write!(f, "Too few genes follow {program} in {cell_type:?} to score its cells.")
+            }
+            Self::UnmatchedExclusions { names } => {
+                write!(f, "These entries of `exclude_genes` match no gene: {}.", quoted(names))
+            }
+            Self::MissingGenes { genes } => {
+                write!(f, "The cells lack {} genes of the scores: {}.", genes.len(), quoted(genes))
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What a fit says about each program.
+
+use mcp_pmd::Verdict;
+use serde::{Deserialize, Serialize};
+
+/// A program that was tested, whether or not it is reported.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// `MCP1`, `MCP2`, ...
+    pub name: String,
+    /// The permutation p-value.
+    pub p_value: f64,
+    /// Whether it is reported, and why not.
+    pub verdict: Verdict,
+    /// The mean correlation between cell types, on the samples that it was fitted to.
+    pub correlation: f64,
+    /// The correlation that fitting reaches on shuffled data.
+    pub null_correlation: f64,
+    /// The member cell types; none unless it is reported.
+    pub cell_types: Vec<String>,
+    /// Whether only the search of pairs of cell types found it.
+    pub from_pair: bool,
+}
+
+/// A reported multicellular program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Program {
+    /// The name of its [`Candidate`].
+    pub name: String,
+    /// One part per member cell type.
+    pub parts: Vec<Part>,
+}
+
+impl Program {
+    /// The part in a cell type. The error lists the members.
+    pub fn part(&self, cell_type: &str) -> Result<&Part, mcp_core::Error> {
+        let members = self.parts.iter().map(|part| &part.cell_type);
+        self.parts
+            .iter()
+            .find(|part| part.cell_type == cell_type)
+            .ok_or_else(|| mcp_core::Error::unknown("member cell type", cell_type, members))
+    }
+
+    /// The signature in a cell type, best gene first.
+    pub fn genes(&self, cell_type: &str) -> Result<Vec<&Gene>, mcp_core::Error> {
+        Ok(self.part(cell_type)?.signature().collect())
+    }
+}
+
+/// A program within one cell type.
+///
+/// A cell's score is the sum over `candidates` of sign x weight x (value - mean) / sd, less
+/// `offset + quality_slope x quality`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// The cell type.
+    pub cell_type: String,
+    /// Every gene that was tested, by falling `rank_score`.
+    pub candidates: Vec<Gene>,
+    /// The intercept of the regression of the weighted sum on cell quality.
+    pub offset: f64,
+    /// Its slope.
+    pub quality_slope: f64,
+}
+
+impl Part {
+    /// The genes of the signature, best first.
+    pub fn signature(&self) -> impl Iterator<Item = &Gene> {
+        self.candidates.iter().filter(|gene| gene.in_signature)
+    }
+
+    /// The genes that contribute to the score.
+    pub fn weighted(&self) -> impl Iterator<Item = &Gene> {
+        self.candidates.iter().filter(|gene| gene.weight > 0.0)
+    }
+
+    /// Reverses the program's arbitrary sign.
+    pub(crate) fn flip(&mut self) {
+        (self.offset, self.quality_slope) = (-self.offset, -self.quality_slope);
+        for gene in &mut self.candidates {
+            (gene.direction, gene.correlation) =
+                (Direction::of(-gene.correlation), -gene.correlation);
+            gene.partners.iter_mut().for_each(|partner| partner.estimate = -partner.estimate);
+        }
+    }
+}
+
+/// Whether a gene rises or falls with its program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// It rises.
+    Up,
+    /// It falls.
+    Down,
+}
+
+impl Direction {
+    pub(crate) fn of(value: f64) -> Self {
+        if value > 0.0 { Self::Up } else { Self::Down }
+    }
+
+    /// 1 or -1.
+    pub fn sign(self) -> f64 {
+        if self == Self::Up { 1.0 } else { -1.0 }
+    }
+}
+
+impl std::fmt::Display for Direction {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(if *self == Self::Up { "up" } else { "down" })
+    }
+}
+
+/// A candidate gene of a program in one cell type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Gene {
+    /// Its name.
+    pub name: String,
+    /// Which of the matrix's genes with this name it is, from 0.
+    pub occurrence: usize,
+    /// Whether it rises or falls with the program.
+    pub direction: Direction,
+    /// Its partial Spearman correlation with its own cell type's variate score.
+    pub correlation: f64,
+    /// Its test against each other member type where one was possible.
+    pub partners: Vec<PartnerTest>,
+    /// The share of the other member types that support it.
+    pub support: f64,
+    /// Minus log10 of the partners' combined adjusted p-values. It ranks genes and is no p-value:
+    /// the tests reuse the samples that defined the program.
+    pub rank_score: f64,
+    /// Whether it is in the signature.
+    pub in_signature: bool,
+    /// Its weight in the score, never negative.
+    pub weight: f64,
+    /// The mean of its normalised values in this cell type.
+    pub mean: f64,
+    /// Their standard deviation.
+    pub sd: f64,
+}
+
+/// The mixed model of another cell type's scores on a gene's sample means.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PartnerTest {
+    /// The other cell type.
+    pub cell_type: String,
+    /// The gene's coefficient.
+    pub estimate: f64,
+    /// The two-sided p-value.
+    pub p_value: f64,
+    /// Whether a random variance was estimated as zero.
+    pub is_singular: bool,
+}

@@ -1,0 +1,244 @@
+use mcp_core::{Units, View};
+use mcp_expr::{
+    CellType, Cohort,
+    averages::{UnitMoments, clipped_medians},
+    features::Features,
+};
+use rayon::prelude::*;
+
+use crate::{Error, Note, Preset};
+
+/// The fewest samples in which a cell type can be compared with others.
+const FEWEST_UNITS: usize = 5;
+/// The cells that a sample needs to count in the feature filter, and that filter's false discovery rate.
+const FILTER_CELLS: usize = 15;
+const FILTER_FDR: f64 = 0.05;
+
+/// Each usable cell type's features, averaged over the samples.
+///
+/// The [crate's example](crate) builds them.
+#[derive(Clone, Debug)]
+pub struct Views<'a> {
+    pub(crate) cohort: &'a Cohort<'a>,
+    pub(crate) preset: Preset,
+    pub(crate) notes: Vec<Note>,
+    units: Units,
+    types: Vec<TypeView<'a>>,
+}
+
+/// One cell type's view.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TypeView<'a> {
+    /// The cell type.
+    pub cell_type: &'a CellType,
+    /// All of its per-cell features.
+    pub features: &'a Features,
+    /// The positions of the features that passed the filter, which are the view's columns.
+    pub kept: Vec<usize>,
+    /// The averages, with a row for each of [`Views::units`].
+    pub view: View,
+}
+
+impl<'a> Views<'a> {
+    /// Averages `features`, which has one entry per cell type of the cohort. With `filter`, only
+    /// features that differ between samples are kept.
+    ///
+    /// By default a view holds confounder-free means for every sample that has its type, weighted
+    /// by precision. Published views hold clipped medians for the samples that have every type.
+    pub fn new(
+        cohort: &'a Cohort<'a>,
+        features: &'a [Features],
+        preset: Preset,
+        filter: bool,
+    ) -> Result<Self, Error> {
+        mcp_core::Error::check_length(
+            "the list of features by cell type",
+            features.len(),
+            cohort.types().len(),
+        )?;
+        let mut views = Self {
+            cohort,
+            preset,
+            notes: Vec::new(),
+            units: cohort.units().clone(),
+            types: Vec::new(),
+        };
+        let mut types: Vec<_> = cohort.types().iter().zip(features).collect();
+        if preset == Preset::Default {
+            // Random streams go by position, so a fixed order makes results independent of the input's.
+            types.sort_by_key(|(cell_type, _)| cell_type.name());
+        }
+        views.require_two(&types)?;
+        views.drop_rare(&mut types)?;
+
+        let moments = types.par_iter().map(|&(cell_type, features)| match preset {
+            Preset::Default => UnitMoments::adjusted(cell_type, features),
+            Preset::Published => UnitMoments::new(cell_type, features),
+        });
+        let moments = moments.collect::<Result<Vec<_>, _>>()?;
+        for ((cell_type, features), moments) in types.into_iter().zip(moments) {
+            let (name, constant) = (cell_type.name().to_owned(), moments.constant_features());
+            if !constant.is_empty() {
+                let features =
+                    constant.iter().map(|&feature| features.names()[feature].clone()).collect();
+                views.notes.push(Note::ConstantFeatures { cell_type: name.clone(), features });
+            }
+            let kept = kept_features(&moments, preset, filter);
+            if kept.is_empty() {
+                views.notes.push(Note::NoFeatures { cell_type: name });
+            } else {
+                views.types.push(TypeView {
+                    cell_type,
+                    features,
+                    view: moments.view(&kept)?,
+                    kept,
+                });
+            }
+        }
+        let usable: Vec<_> =
+            views.types.iter().map(|view| (view.cell_type, view.features)).collect();
+        views.require_two(&usable)?;
+        let used = views
+            .shared_units(&usable, if preset == Preset::Published { usable.len() } else { 2 })?;
+        views.note_coverage(&used);
+        if preset == Preset::Published {
+            views.units = Units::new(used.iter().map(|&unit| &cohort.units().names()[unit]));
+            for view in &mut views.types {
+                view.view = View::new(
+                    clipped_medians(view.cell_type, view.features, &view.kept)?.select_rows(&used),
+                )?;
+            }
+        }
+        Ok(views)
+    }
+
+    /// The samples that the views' rows stand for.
+    pub fn units(&self) -> &Units {
+        &self.units
+    }
+
+    /// The views.
+    pub fn types(&self) -> &[TypeView<'a>] {
+        &self.types
+    }
+
+    /// What was left out.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    fn require_two(&self, types: &[(&CellType, &Features)]) -> Result<(), Error> {
+        if types.len() >= 2 {
+            return Ok(());
+        }
+        Err(Error::TooFewTypes {
+            usable: types.iter().map(|(cell_type, _)| cell_type.name().into()).collect(),
+            notes: self.notes.clone(),
+        })
+    }
+
+    /// The samples that have at least `least` of the types, if they are enough.
+    fn shared_units(
+        &self,
+        types: &[(&CellType, &Features)],
+        least: usize,
+    ) -> Result<Vec<usize>, Error> {
+        let has = |unit: usize| {
+            types.iter().filter(|(cell_type, _)| cell_type.counts()[unit] > 0).count()
+        };
+        let shared: Vec<usize> =
+            (0..self.cohort.units().len()).filter(|&unit| has(unit) >= least).collect();
+        if shared.len() >= FEWEST_UNITS {
+            Ok(shared)
+        } else {
+            Err(too_few_units(types, shared.len()))
+        }
+    }
+
+    /// Leaves out the types that share too few samples with any other. The published method has
+    /// no such step: there, a rare type costs all the types their samples.
+    fn drop_rare(&mut self, types: &mut Vec<(&CellType, &Features)>) -> Result<(), Error> {
+        let shared = self.shared_units(types, 2)?;
+        if self.preset == Preset::Published {
+            return Ok(());
+        }
+        let samples = |cell_type: &CellType| {
+            shared.iter().filter(|&&unit| cell_type.counts()[unit] > 0).count()
+        };
+        let mut coverage: Vec<usize> =
+            types.iter().map(|(cell_type, _)| samples(cell_type)).collect();
+        coverage.sort_unstable();
+        if coverage[coverage.len() - 2] < FEWEST_UNITS {
+            return Err(too_few_units(types, coverage[coverage.len() - 2]));
+        }
+        for (cell_type, _) in
+            types.extract_if(.., |(cell_type, _)| samples(cell_type) < FEWEST_UNITS)
+        {
+            self.notes.push(Note::RareType {
+                cell_type: cell_type.name().into(),
+                samples: samples(cell_type),
+                needed: FEWEST_UNITS,
+            });
+        }
+        Ok(())
+    }
+
+    fn note_coverage(&mut self, used: &[usize]) {
+        let names = self.cohort.units().names();
+        let named = |wanted: &dyn Fn(usize) -> bool| {
+            Some(
+                (0..names.len())
+                    .filter(|&unit| wanted(unit))
+                    .map(|unit| names[unit].clone())
+                    .collect::<Vec<_>>(),
+            )
+            .filter(|names| !names.is_empty())
+        };
+        for view in &self.types {
+            let (name, counts) = (|| view.cell_type.name().to_owned(), view.cell_type.counts());
+            self.notes.extend(
+                named(&|unit| counts[unit] == 0)
+                    .map(|samples| Note::TypeMissing { cell_type: name(), samples }),
+            );
+            self.notes.extend(
+                named(&|unit| counts[unit] == 1)
+                    .map(|samples| Note::SingleCells { cell_type: name(), samples }),
+            );
+            let mut sizes: Vec<usize> = counts.iter().copied().filter(|&count| count > 0).collect();
+            sizes.sort_unstable();
+            let median = sizes[sizes.len() / 2];
+            self.notes.extend(
+                (median < FILTER_CELLS).then(|| Note::FewCells { cell_type: name(), median }),
+            );
+        }
+        self.notes.extend(
+            named(&|unit| used.binary_search(&unit).is_err())
+                .map(|samples| Note::SamplesLeftOut { samples }),
+        );
+    }
+}
+
+pub(crate) fn kept_features(moments: &UnitMoments, preset: Preset, filter: bool) -> Vec<usize> {
+    match (filter, preset) {
+        (false, _) => (0..moments.means().ncols())
+            .filter(|feature| !moments.constant_features().contains(feature))
+            .collect(),
+        (true, Preset::Default) => {
+            moments.differing_features(moments.relaxed_minimum(FILTER_CELLS), FILTER_FDR)
+        }
+        (true, Preset::Published) => moments.differing_features(FILTER_CELLS, FILTER_FDR),
+    }
+}
+
+fn too_few_units(types: &[(&CellType, &Features)], found: usize) -> Error {
+    let lacking = types.iter().map(|(cell_type, _)| {
+        (
+            cell_type.name().to_owned(),
+            cell_type.counts().iter().filter(|&&count| count == 0).count(),
+        )
+    });
+    let mut costly: Vec<_> = lacking.filter(|&(_, lacking)| lacking > 0).collect();
+    costly.sort_by_key(|&(_, lacking)| std::cmp::Reverse(lacking));
+    Error::TooFewUnits { found, needed: FEWEST_UNITS, costly }
+}

@@ -1,0 +1,183 @@
+use std::collections::BTreeMap;
+
+use mcp_core::{Error, Seed};
+use mcp_expr::{Design, Scale};
+use mcp_pmd::Sparsity;
+use mcp_programs::Preset;
+use serde::{Deserialize, Serialize};
+
+/// What programs are sought in, unless an embedding is named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FeatureKind {
+    /// Each cell type's principal components.
+    #[default]
+    Pcs,
+    /// The z-scored variable genes themselves.
+    Genes,
+}
+
+/// The settings of DIALOGUE. Start from the default and change fields, or deserialise them; an
+/// unknown key is an error.
+///
+/// ```
+/// let mut settings = mcp_suite::dialogue::Settings::default();
+/// settings.cell_types = vec!["B".into(), "NK cells".into()];
+/// assert_eq!(settings, toml::from_str(r#"cell_types = ["B", "NK cells"]"#)?);
+/// # Ok::<(), toml::de::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The version of the method.
+    pub preset: Preset,
+    /// The column of cell types; `cell_type`.
+    pub cell_type: String,
+    /// The column of samples; `sample`.
+    pub sample: String,
+    /// The cell types to use; all if empty.
+    pub cell_types: Vec<String>,
+    /// New cell types, each with the labels that it replaces.
+    pub merge: BTreeMap<String, Vec<String>>,
+    /// The column of donors. By default `donor`, if there is one; an empty name means none.
+    pub donor: Option<String>,
+    /// The column of cell quality; by default it is computed from the matrix.
+    pub quality: Option<String>,
+    /// Columns of cells or samples to adjust for.
+    pub covariates: Vec<String>,
+    /// The layer of the file to read, or `raw`; by default `X`.
+    pub layer: Option<String>,
+    /// The scale of the values; by default it is recognised.
+    pub scale: Option<Scale>,
+    /// Genes to keep out of features and signatures. A final `*` matches any ending.
+    pub exclude_genes: Vec<String>,
+    /// An embedding to use as the features.
+    pub embedding: Option<String>,
+    /// The features to compute when there is no embedding.
+    pub features: FeatureKind,
+    /// Variable genes per cell type; 2,000, and at most 20,000.
+    pub variable_genes: usize,
+    /// Principal components per cell type; 30, and at most 500.
+    pub components: usize,
+    /// Whether to keep only the features that differ between samples; true.
+    pub filter_features: bool,
+    /// The most programs to look for; 5.
+    pub programs: usize,
+    /// The bound on the features' weights: a fraction (0.5), or `"tuned"`.
+    pub sparsity: Sparsity,
+    /// Permutations per test; 999, or 99 when published.
+    pub permutations: Option<usize>,
+    /// The level of the tests of programs and members; 0.05, or 0.1 when published.
+    pub alpha: Option<f64>,
+    /// Whether the default preset also searches each pair of cell types; true.
+    pub pairwise: bool,
+    /// The seed of the permutations; 0.
+    pub seed: Seed,
+    /// Megabytes for transposed copies of the matrix; 256. It does not affect results.
+    pub memory_mb: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let Design {
+            cell_type,
+            sample,
+            cell_types,
+            merge,
+            donor,
+            quality,
+            covariates,
+            exclude_genes,
+            scale,
+            memory_mb,
+            ..
+        } = Design::default();
+        let mcp_pmd::Settings { components: programs, sparsity, pairwise, seed, .. } =
+            mcp_pmd::Settings::default();
+        Self {
+            preset: Preset::Default,
+            cell_type,
+            sample,
+            cell_types,
+            merge,
+            donor,
+            quality,
+            covariates,
+            layer: None,
+            scale,
+            exclude_genes,
+            embedding: None,
+            features: FeatureKind::Pcs,
+            variable_genes: 2000,
+            components: 30,
+            filter_features: true,
+            programs,
+            sparsity,
+            permutations: None,
+            alpha: None,
+            pairwise,
+            seed,
+            memory_mb,
+        }
+    }
+}
+
+impl Settings {
+    /// The settings that reproduce the authors' R package.
+    pub fn published() -> Self {
+        Self { preset: Preset::Published, ..Self::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        Error::check_setting("programs", self.programs, self.programs >= 1, "at least 1")?;
+        Error::check_setting(
+            "variable_genes",
+            self.variable_genes,
+            (1..=20_000).contains(&self.variable_genes),
+            "from 1 to 20,000",
+        )?;
+        Error::check_setting(
+            "components",
+            self.components,
+            (1..=500).contains(&self.components),
+            "from 1 to 500",
+        )?;
+        let one_source = self.embedding.is_none() || self.features == FeatureKind::Pcs;
+        Error::check_setting(
+            "features",
+            self.features,
+            one_source,
+            "left out when `embedding` is set",
+        )?;
+        match self.preset {
+            Preset::Published => mcp_pmd::published::check(&self.search()).map(drop),
+            _ => self.search().check(),
+        }
+    }
+
+    pub(super) fn design(&self) -> Design {
+        let (all, mut design) = (self.clone(), Design::default());
+        (design.cell_type, design.sample, design.cell_types, design.merge) =
+            (all.cell_type, all.sample, all.cell_types, all.merge);
+        (design.donor, design.quality, design.covariates) =
+            (all.donor, all.quality, all.covariates);
+        (design.exclude_genes, design.scale, design.memory_mb) =
+            (all.exclude_genes, all.scale, all.memory_mb);
+        design
+    }
+
+    pub(super) fn search(&self) -> mcp_pmd::Settings {
+        let mut search = if self.preset == Preset::Published {
+            mcp_pmd::Settings::published()
+        } else {
+            mcp_pmd::Settings::default()
+        };
+        (search.components, search.sparsity, search.pairwise, search.seed) =
+            (self.programs, self.sparsity, self.pairwise, self.seed);
+        search.permutations = self.permutations.unwrap_or(search.permutations);
+        search.alpha = self.alpha.unwrap_or(search.alpha);
+        search
+    }
+}
