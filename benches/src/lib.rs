@@ -11,7 +11,7 @@ pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// A file under the folder of public data that `MCP_DATA` names, if that is set.
 pub fn data(path: &str) -> Option<PathBuf> {
-    std::env::var_os("MCP_DATA").map(|root| Path::new(&root).join("data").join(path))
+    option_env!("MCP_DATA_FOLDER").map(|root| Path::new(root).join(path))
 }
 
 /// A file under `benches/peers`.

@@ -52,7 +52,7 @@ fn main() -> Outcome {
         "| Input | bixverse-sc | Ours, CSC | Ours, CSR | Ours, from counts with PCA |\n| --- | --- | --- | --- | --- |"
     );
     compare("small", simulated(6000, 2000, 3, 30, 3)?, &[], 3, root, arguments.runs)?;
-    if let Some(path) = data("cohorts/kang.h5ad") {
+    if let Some(path) = data("data/cohorts/kang.h5ad") {
         let cells = mcp_suite::io::H5ad::new(path).read()?;
         let types = cells.annotations().factor("cell_type")?.into_owned();
         let mut sized: Vec<_> = types.groups().iter().map(Vec::len).zip(types.levels()).collect();
@@ -116,7 +116,7 @@ fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome<usiz
     let write = |name: &str, bytes: &[u8]| std::fs::write(folder.join(name), bytes);
     let pipeline = Pipeline::new(settings)?;
     let cohort = pipeline.cohort(cells)?;
-    let features = pipeline.features(&cohort)?;
+    let features = Pipeline::new(&Settings::published())?.features(&cohort)?;
     let mut order: Vec<_> = cohort
         .types()
         .iter()

@@ -74,10 +74,8 @@ impl<'a> Block<'a> {
             Storage::Columns(columns) => {
                 let contexts: Vec<_> = contexts.collect();
                 for gene in 0..genes {
-                    let (indices, values) = columns.line(gene);
-                    let [start, end] = [self.rows.start, self.rows.end]
-                        .map(|row| indices.partition_point(|&i| (i as usize) < row));
-                    for (&row, &value) in indices[start..end].iter().zip(&values[start..end]) {
+                    let (indices, values) = columns.part_of_line(gene, &self.rows);
+                    for (&row, &value) in indices.iter().zip(values) {
                         if let Some(context) = contexts[row as usize - self.rows.start] {
                             visit(context, gene, value);
                         }

@@ -101,6 +101,16 @@ impl Compressed<'_> {
         (&self.indices[range.clone()], &self.values[range])
     }
 
+    /// The entries of a line whose indices are in `range`.
+    #[inline]
+    pub(crate) fn part_of_line(&self, line: usize, range: &Range<usize>) -> (&[u32], &[f32]) {
+        let (indices, values) = self.line(line);
+        let start = indices.partition_point(|&index| (index as usize) < range.start);
+        let nearby = &indices[start..indices.len().min(start + range.len())];
+        let end = start + nearby.partition_point(|&index| (index as usize) < range.end);
+        (&indices[start..end], &values[start..end])
+    }
+
     fn checked(mut self, lines: usize, width: usize, what: &'static str) -> Result<Self, Error> {
         let entries = self.values.len();
         Error::check_length("the sparse matrix's offsets (indptr)", self.offsets.len(), lines + 1)?;

@@ -19,7 +19,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Block, Error, Expression, fold_blocks};
+use crate::{
+    Block, Error, Expression, fold_blocks,
+    matrix::{Compressed, Storage},
+};
 
 /// The cells and genes of one panel.
 #[derive(Clone, Copy, Debug)]
@@ -130,7 +133,9 @@ pub fn gather(
         .collect())
 }
 
-/// For each gene of the matrix, its position in the request, or one past the last if it is unwanted.
+const UNWANTED: u32 = u32::MAX;
+
+/// For each gene of the matrix, its position in the request.
 fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<u32>, Error> {
     let rising = request.cells.is_sorted_by(|a, b| a < b)
         && request.cells.last().is_none_or(|&last| last < expression.cells());
@@ -140,15 +145,14 @@ fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<
         rising,
         "rising rows of the matrix",
     )?;
-    let unwanted = request.genes.len() as u32;
-    let mut slots = vec![unwanted; expression.genes()];
+    let mut slots = vec![UNWANTED; expression.genes()];
     for (slot, &index) in request.genes.iter().enumerate() {
         let place = slots.get_mut(index).ok_or(Error::OutOfRange {
             what: "gene",
             index,
             len: expression.genes(),
         })?;
-        if std::mem::replace(place, slot as u32) != unwanted {
+        if std::mem::replace(place, slot as u32) != UNWANTED {
             return Err(Error::Duplicate { kind: "gene index", name: index.to_string() });
         }
     }
@@ -167,34 +171,77 @@ fn tile(
     if first == end {
         return None;
     }
-    let mut positions = vec![None; rows.len()];
-    (first..end).for_each(|position| {
-        positions[request.cells[position] - rows.start] = Some(position as u32)
-    });
-    let select = |row: usize| positions[row - rows.start];
-
-    let mut counts = vec![0u32; slots.len()];
-    block.for_each(select, |_, gene, _| counts[gene] += 1);
-    let mut offsets = vec![0];
-    offsets.extend(request.genes.iter().scan(0, |total, &gene| {
-        *total += counts[gene] as usize;
-        Some(*total)
-    }));
-
-    // Unwanted genes all overwrite one spare entry: that is faster than an unpredictable branch.
-    let unwanted = request.genes.len();
-    let mut entries = vec![Entry::default(); offsets[unwanted] + 1];
-    let mut cursors = offsets.clone();
-    block.for_each(select, |cell, gene, value| {
-        let slot = slots[gene] as usize;
-        entries[cursors[slot]] = Entry { cell, value };
-        cursors[slot] += usize::from(slot != unwanted);
-    });
-    entries.pop();
+    let mut positions = vec![UNWANTED; rows.len()];
+    (first..end)
+        .for_each(|position| positions[request.cells[position] - rows.start] = position as u32);
+    let (offsets, mut entries) = match &block.matrix.storage {
+        Storage::Columns(columns) => {
+            filter_columns(columns, &block.rows, &positions, request.genes)
+        }
+        _ => transpose_rows(block, &positions, slots, request.genes),
+    };
     for entry in &mut entries {
         entry.value = transform(request.cells[entry.cell as usize], entry.value);
     }
     Some(Tile { cells: first..end, offsets, entries })
+}
+
+// Whether a value is wanted is too irregular to branch on. Both functions below write every value,
+// and move on from it only if it is wanted.
+
+fn filter_columns(
+    columns: &Compressed<'_>,
+    rows: &Range<usize>,
+    positions: &[u32],
+    genes: &[usize],
+) -> (Vec<usize>, Vec<Entry>) {
+    let (mut offsets, mut entries) = (vec![0], Vec::new());
+    let mut column = vec![Entry::default(); rows.len()];
+    for &gene in genes {
+        let (indices, values) = columns.part_of_line(gene, rows);
+        let mut kept = 0;
+        for (&row, &value) in indices.iter().zip(values) {
+            let cell = positions[row as usize - rows.start];
+            column[kept] = Entry { cell, value };
+            kept += usize::from((cell != UNWANTED) & (value != 0.0));
+        }
+        entries.extend_from_slice(&column[..kept]);
+        offsets.push(entries.len());
+    }
+    entries.shrink_to_fit();
+    (offsets, entries)
+}
+
+fn transpose_rows(
+    block: &Block<'_>,
+    positions: &[u32],
+    slots: &[u32],
+    genes: &[usize],
+) -> (Vec<usize>, Vec<Entry>) {
+    let first = block.cells().start;
+    let select = |row: usize| Some(positions[row - first]).filter(|&position| position != UNWANTED);
+    let mut counts = vec![0u32; slots.len()];
+    block.for_each(select, |_, gene, _| counts[gene] += 1);
+    let mut offsets = vec![0];
+    offsets.extend(genes.iter().scan(0, |total, &gene| {
+        *total += counts[gene] as usize;
+        Some(*total)
+    }));
+
+    // Unwanted genes' cursors stay on one spare entry.
+    let total = offsets[genes.len()];
+    let mut entries = vec![Entry::default(); total + 1];
+    let mut cursors: Vec<usize> = slots
+        .iter()
+        .map(|&slot| if slot == UNWANTED { total } else { offsets[slot as usize] })
+        .collect();
+    block.for_each(select, |cell, gene, value| {
+        let cursor = cursors[gene];
+        entries[cursor] = Entry { cell, value };
+        cursors[gene] = cursor + usize::from(cursor != total);
+    });
+    entries.pop();
+    (offsets, entries)
 }
 
 /// Splits items with these numbers of non-zero values into runs whose panels take at most `budget`

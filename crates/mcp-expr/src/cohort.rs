@@ -154,11 +154,7 @@ impl<'a> Cohort<'a> {
     }
 
     pub(crate) fn normalised(&self, row: usize, value: f32) -> f32 {
-        if self.scale == Scale::AsGiven {
-            value
-        } else {
-            (1.0 + f64::from(self.scaled(row, value))).ln() as f32
-        }
+        if self.scale == Scale::AsGiven { value } else { (1.0 + self.scaled(row, value)).ln() }
     }
 
     /// Calls `work(index, panel)` with the normalised values of each request's genes in its cell

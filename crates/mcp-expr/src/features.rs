@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mcp_core::{
     Monitor,
-    linalg::{add_scaled, column},
+    linalg::{Operand, add_scaled, column},
 };
 use nalgebra::DMatrix;
 
-use crate::{Cohort, Error, ScaledGenes, pca, variable_genes};
+use crate::{Cohort, Error, ScaledGenes, pca, variable_genes, varimax::varimax};
 
 /// One cell type's cells x features matrix, with the cells in the order of
 /// [`CellType::rows`](crate::CellType::rows).
@@ -21,6 +21,7 @@ pub struct Features {
 #[derive(Clone, Debug)]
 enum Values {
     Dense(DMatrix<f64>),
+    Components(pca::Components),
     Genes(ScaledGenes),
 }
 
@@ -40,7 +41,9 @@ impl Features {
     /// The number of cells.
     pub fn cells(&self) -> usize {
         match &self.values {
-            Values::Dense(values) => values.nrows(),
+            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
+                values.nrows()
+            }
             Values::Genes(genes) => genes.panel.cells(),
         }
     }
@@ -49,7 +52,7 @@ impl Features {
     pub fn combine(&self, weights: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
         match &self.values {
             Values::Genes(genes) => genes.combine(weights),
-            Values::Dense(values) => {
+            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
                 let mut sums = vec![0.0; values.nrows()];
                 for (feature, weight) in weights
                     .into_iter()
@@ -60,6 +63,24 @@ impl Features {
                 sums
             }
         }
+    }
+
+    /// Turns [`principal_components`] by varimax, so that each follows one module of genes and a
+    /// sparse combination can pick out a module. Other features are returned as they are.
+    ///
+    /// The components that stand above noise become `RC1`, `RC2`, ...; the space that they span,
+    /// and distances in it, are unchanged.
+    pub fn rotated(mut self) -> Result<Self, Error> {
+        let Values::Components(pca::Components { mut scores, signal_loadings }) = self.values
+        else {
+            return Ok(self);
+        };
+        let (cells, count) = (scores.nrows(), signal_loadings.ncols());
+        let leading = Operand::from_columns(&scores.as_slice()[..cells * count], cells, count);
+        let turned = leading.times(Operand::of(&varimax(&signal_loadings)?));
+        scores.columns_mut(0, count).copy_from(&turned);
+        (0..count).for_each(|index| self.names[index] = format!("RC{}", index + 1));
+        Ok(Self { names: self.names, values: Values::Dense(scores) })
     }
 
     /// One feature's value in each cell.
@@ -79,10 +100,10 @@ pub fn principal_components(
     monitor: &dyn Monitor,
 ) -> Result<Vec<Features>, Error> {
     from_variable_genes(cohort, genes, monitor, |_, scaled| {
-        let scores = pca::scores(&scaled, components, monitor)?;
+        let found = pca::components(&scaled, components, monitor)?;
         Ok(Features {
-            names: (1..=scores.ncols()).map(|number| format!("PC{number}")).collect(),
-            values: Values::Dense(scores),
+            names: (1..=found.scores.ncols()).map(|number| format!("PC{number}")).collect(),
+            values: Values::Components(found),
         })
     })
 }

@@ -28,6 +28,7 @@ pub mod screen;
 pub mod simulate;
 mod values;
 mod variable;
+mod varimax;
 
 pub use cohort::{CellType, Cohort};
 pub use design::Design;

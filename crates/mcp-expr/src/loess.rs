@@ -34,7 +34,8 @@ pub(crate) fn loess(x: &[f64], y: &[f64], span: f64) -> Vec<f64> {
 /// Cuts sorted points near their median, between distinct values, until at most `most` are left.
 fn split(xs: &[f64], most: usize, cuts: &mut Vec<f64>) {
     let middle = xs.len().div_ceil(2);
-    let cut = (1..xs.len()).filter(|&at| xs[at - 1] < xs[at]).min_by_key(|at| at.abs_diff(middle));
+    let cut =
+        (1..xs.len()).filter(|&at| xs[at - 1] < xs[at]).rev().min_by_key(|at| at.abs_diff(middle));
     if let Some(cut) = cut.filter(|_| xs.len() > most.max(1)) {
         split(&xs[..cut], most, cuts);
         cuts.push((xs[cut - 1] + xs[cut]) / 2.0);

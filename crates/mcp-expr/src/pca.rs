@@ -24,16 +24,23 @@ const NEGLIGIBLE: f64 = 1e-9;
 /// Up to this many genes, a full eigendecomposition is faster.
 const FEW_GENES: usize = 400;
 
-/// The scores of at most `count` components, cells x components. Each keeps its variance, and its
-/// largest loading is positive.
-pub(crate) fn scores(
+#[derive(Clone, Debug)]
+pub(crate) struct Components {
+    /// Cells x components. Each keeps its variance.
+    pub scores: DMatrix<f64>,
+    /// Genes x components, for the leading components whose variance noise alone would not reach.
+    pub signal_loadings: DMatrix<f64>,
+}
+
+/// At most `count` components. Each one's largest loading is positive.
+pub(crate) fn components(
     genes: &ScaledGenes,
     count: usize,
     monitor: &dyn Monitor,
-) -> Result<DMatrix<f64>, Error> {
+) -> Result<Components, Error> {
     let size = genes.panel.genes();
     let iterated = if size > FEW_GENES { lanczos(genes, count, monitor)? } else { None };
-    let (variances, loadings) = match iterated {
+    let (variances, mut loadings) = match iterated {
         Some(converged) => converged,
         None => symmetric_eigen(&genes.gram(&(0..size).collect::<Vec<_>>()))?,
     };
@@ -42,15 +49,20 @@ pub(crate) fn scores(
         .take(count)
         .take_while(|&&variance| variance > NEGLIGIBLE * variances[0])
         .count();
+    for mut loadings in loadings.column_iter_mut().take(count) {
+        loadings *= loadings[loadings.iamax()].signum();
+    }
     let scores = (0..count).into_par_iter().flat_map_iter(|component| {
-        let loadings = column(&loadings, component);
-        let sign = loadings
-            .iter()
-            .max_by(|a, b| a.abs().total_cmp(&b.abs()))
-            .map_or(1.0, |largest| largest.signum());
-        genes.combine(loadings.iter().map(|loading| sign * loading).enumerate())
+        genes.combine(column(&loadings, component).iter().copied().enumerate())
     });
-    Ok(DMatrix::from_vec(genes.panel.cells(), count, scores.collect()))
+    // The upper edge of the Marchenko-Pastur law.
+    let cells = genes.panel.cells();
+    let noise = ((cells as f64).sqrt() + (size as f64).sqrt()).powi(2);
+    let signal = variances[..count].partition_point(|&variance| variance > noise);
+    Ok(Components {
+        scores: DMatrix::from_vec(cells, count, scores.collect()),
+        signal_loadings: loadings.columns(0, signal).into(),
+    })
 }
 
 type Eigenpairs = (Vec<f64>, DMatrix<f64>);

@@ -49,9 +49,10 @@ impl Ranker {
         ));
     }
 
-    /// Sorts the keys by value: a radix sort in three passes over the bits in which they differ.
+    /// Two radix passes over the leading bits in which the values differ leave few keys out of
+    /// order, and those only within short runs.
     fn sort(&mut self) {
-        if self.keys.len() < 256 {
+        if self.keys.len() < 48 {
             return self.keys.sort_unstable();
         }
         let value = |key: u64| (key >> 32) as u32;
@@ -59,24 +60,42 @@ impl Ranker {
             .keys
             .iter()
             .fold((u32::MAX, 0), |(low, high), &key| (low.min(value(key)), high.max(value(key))));
-        let bits = (u32::BITS - (high - low).leading_zeros()).div_ceil(3);
-        let digit = |key: u64, pass: usize| {
-            ((value(key) - low) >> (pass as u32 * bits)) as usize & ((1 << bits) - 1)
-        };
+        let bits = (self.keys.len().ilog2() / 2 + 4).min(12);
+        let dropped = (u32::BITS - (high - low).leading_zeros()).saturating_sub(2 * bits);
+        let bucket = |key: u64| ((value(key) - low) >> dropped) as usize;
+        let mask = (1 << bits) - 1;
         self.counts.clear();
-        self.counts.resize(3 << bits, 0);
+        self.counts.resize(2 << bits, 0);
+        let (lower, upper) = self.counts.split_at_mut(1 << bits);
         for &key in &self.keys {
-            (0..3).for_each(|pass| self.counts[(pass << bits) + digit(key, pass)] += 1);
+            lower[bucket(key) & mask] += 1;
+            upper[bucket(key) >> bits] += 1;
         }
         self.spare.resize(self.keys.len(), 0);
-        for (pass, cursors) in self.counts.chunks_exact_mut(1 << bits).enumerate() {
-            cursors.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
-            for &key in &self.keys {
-                let cursor = &mut cursors[digit(key, pass)];
-                self.spare[*cursor as usize] = key;
-                *cursor += 1;
-            }
-            std::mem::swap(&mut self.keys, &mut self.spare);
+        distribute(&self.keys, &mut self.spare, lower, |key| bucket(key) & mask);
+        distribute(&self.spare, &mut self.keys, upper, |key| bucket(key) >> bits);
+
+        let keys = &mut self.keys[..];
+        let mut from = 0;
+        while let Some(offset) =
+            keys[from..].windows(2).position(|pair| value(pair[0]) > value(pair[1]))
+        {
+            let (at, disordered) = (from + offset, bucket(keys[from + offset]));
+            let start =
+                at - keys[..at].iter().rev().take_while(|&&key| bucket(key) == disordered).count();
+            from = at + keys[at..].iter().take_while(|&&key| bucket(key) == disordered).count();
+            keys[start..from].sort_unstable();
         }
+    }
+}
+
+/// One stable pass of a radix sort, given the count of each digit.
+#[inline(always)]
+fn distribute(keys: &[u64], sorted: &mut [u64], counts: &mut [u32], digit: impl Fn(u64) -> usize) {
+    counts.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+    for &key in keys {
+        let cursor = &mut counts[digit(key)];
+        sorted[*cursor as usize] = key;
+        *cursor += 1;
     }
 }

@@ -33,8 +33,8 @@ use crate::{
 /// Fits components to complete, unweighted views, and finds each one's members by rank-sum tests
 /// of the pairs' correlations. The result depends on the order of the views.
 ///
-/// The weights refer to the z-scored features. `settings.pairwise` is not used, and
-/// [`Sparsity::Tuned`] is refused, because these tests cannot account for the tuning.
+/// The weights refer to the z-scored features. `settings.pairwise` is not used, and the
+/// sparsity must be a [`Sparsity::Fraction`], because these tests cannot account for a choice.
 pub fn decompose(
     views: &[View],
     settings: &Settings,
@@ -118,9 +118,9 @@ pub fn check(settings: &Settings) -> Result<f64, mcp_core::Error> {
     settings.check()?;
     match settings.sparsity {
         Sparsity::Fraction(fraction) => Ok(fraction),
-        Sparsity::Tuned => Err(mcp_core::Error::Setting {
+        chosen => Err(mcp_core::Error::Setting {
             name: "sparsity",
-            value: "\"tuned\"".into(),
+            value: format!("{chosen:?}").to_lowercase(),
             requirement: "a number for the published method, whose tests cannot account for tuning",
         }),
     }

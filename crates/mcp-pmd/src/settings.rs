@@ -2,10 +2,14 @@ use mcp_core::{Error, Seed};
 use serde::{Deserialize, Serialize};
 
 /// How the L1 bound of a view with p features is chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Sparsity {
+    /// Whichever stands out more from the permutations: 1.1, which picks about one feature per view,
+    /// or half of √p. The p-value accounts for the choice.
+    #[default]
+    Adaptive,
     /// Of ten fractions from 0.1 to 0.8, the one that stands out most from the permutations. The
     /// p-value accounts for the choice.
     Tuned,
@@ -14,15 +18,10 @@ pub enum Sparsity {
     Fraction(f64),
 }
 
-impl Default for Sparsity {
-    fn default() -> Self {
-        Self::Fraction(0.5)
-    }
-}
-
 impl Sparsity {
     pub(crate) fn candidates(self) -> Vec<f64> {
         match self {
+            Self::Adaptive => vec![0.0, 0.5],
             Self::Fraction(fraction) => vec![fraction],
             Self::Tuned => (0..10).map(|step| 0.1 + 0.7 * f64::from(step) / 9.0).collect(),
         }
@@ -36,7 +35,7 @@ impl Sparsity {
 pub struct Settings {
     /// The most components to look for; 5. A component does not depend on how many follow it.
     pub components: usize,
-    /// The L1 bound; half of √p.
+    /// The L1 bound; adaptive.
     pub sparsity: Sparsity,
     /// Surrogate data sets per test; 999. A test stops sooner once 100 of them have beaten the
     /// data and its p-value is over twice `alpha` (Besag and Clifford, 1991).
@@ -65,7 +64,13 @@ impl Default for Settings {
 impl Settings {
     /// The settings of the DIALOGUE R package, for [`published::decompose`](crate::published::decompose).
     pub fn published() -> Self {
-        Self { permutations: 99, alpha: 0.1, pairwise: false, ..Self::default() }
+        Self {
+            permutations: 99,
+            alpha: 0.1,
+            pairwise: false,
+            sparsity: Sparsity::Fraction(0.5),
+            ..Self::default()
+        }
     }
 
     /// Checks the ranges. The decompositions call this before any work.
@@ -90,8 +95,8 @@ impl Settings {
             Error::check_setting(
                 "sparsity",
                 fraction,
-                fraction > 0.0 && fraction <= 1.0,
-                "above 0 and at most 1, or \"tuned\"",
+                (0.0..=1.0).contains(&fraction),
+                "from 0 to 1, \"adaptive\" or \"tuned\"",
             )
         })
     }

@@ -172,6 +172,7 @@ impl<'a> GeneSearch<'a> {
             &slots,
             scaled,
             &self.discovery.raw_scores(component, view),
+            views.preset,
         )?;
         let (offset, quality_slope) = scoring::quality_line(&scores, own.quality());
         scoring::remove_quality(&mut scores, own.quality(), (offset, quality_slope));

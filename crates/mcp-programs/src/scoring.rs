@@ -6,7 +6,7 @@ use mcp_core::{
 };
 use mcp_expr::{ScaledGenes, nnls};
 
-use crate::{Error, Gene};
+use crate::{Error, Gene, Preset};
 
 const FEWEST_GENES: usize = 5;
 const LOW_SUPPORT: f64 = 1.0 / 3.0;
@@ -15,11 +15,15 @@ const GOOD_FIT: f64 = 0.95;
 
 /// Sets the genes' weights by non-negative least squares, one level of support at a time, each on
 /// the residual of the last. `slots` are the genes' positions in `scaled`. Returns the fit.
+///
+/// By default a signature that is large enough is the only level, so that the genes reported are
+/// the genes that make the score.
 pub(crate) fn fit_weights(
     genes: &mut [Gene],
     slots: &[usize],
     scaled: &ScaledGenes,
     target: &[f64],
+    preset: Preset,
 ) -> Result<Vec<f64>, Error> {
     let level =
         |gene: usize| if genes[gene].support < LOW_SUPPORT { 0.0 } else { genes[gene].support };
@@ -29,6 +33,13 @@ pub(crate) fn fit_weights(
         .chunk_by(|&a, &b| level(a) == level(b))
         .filter(|level| level.len() >= FEWEST_GENES)
         .collect();
+
+    let signature: Vec<usize> = (0..genes.len()).filter(|&gene| genes[gene].in_signature).collect();
+    let levels = if preset == Preset::Default && signature.len() >= FEWEST_GENES {
+        vec![&signature[..]]
+    } else {
+        levels
+    };
 
     let (mut fitted, mut residual) = (vec![0.0; target.len()], target.to_vec());
     for members in levels {

@@ -107,11 +107,14 @@ impl<'a> Pipeline<'a> {
     /// Stage 2: each cell type's per-cell features.
     pub fn features(&self, cohort: &Cohort<'_>) -> Result<Vec<Features>, Error> {
         let Settings { variable_genes, components, .. } = self.settings;
-        Ok(match (&self.settings.embedding, self.settings.features) {
+        let pcs =
+            || features::principal_components(cohort, variable_genes, components, self.monitor);
+        Ok(match (&self.settings.embedding, self.settings.feature_kind()) {
             (Some(name), _) => features::embedding(cohort, name)?,
-            (None, FeatureKind::Pcs) => {
-                features::principal_components(cohort, variable_genes, components, self.monitor)?
+            (None, FeatureKind::RotatedPcs) => {
+                pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
             }
+            (None, FeatureKind::Pcs) => pcs()?,
             (None, FeatureKind::Genes) => {
                 features::scaled_genes(cohort, variable_genes, self.monitor)?
             }

@@ -7,12 +7,13 @@ use mcp_programs::Preset;
 use serde::{Deserialize, Serialize};
 
 /// What programs are sought in, unless an embedding is named.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FeatureKind {
+    /// Each cell type's principal components, turned by varimax to follow modules of genes.
+    RotatedPcs,
     /// Each cell type's principal components.
-    #[default]
     Pcs,
     /// The z-scored variable genes themselves.
     Genes,
@@ -55,8 +56,8 @@ pub struct Settings {
     pub exclude_genes: Vec<String>,
     /// An embedding to use as the features.
     pub embedding: Option<String>,
-    /// The features to compute when there is no embedding.
-    pub features: FeatureKind,
+    /// The features to compute when there is no embedding; rotated PCs, or PCs when published.
+    pub features: Option<FeatureKind>,
     /// Variable genes per cell type; 2,000, and at most 20,000.
     pub variable_genes: usize,
     /// Principal components per cell type; 30, and at most 500.
@@ -65,8 +66,8 @@ pub struct Settings {
     pub filter_features: bool,
     /// The most programs to look for; 5.
     pub programs: usize,
-    /// The bound on the features' weights: a fraction (0.5), or `"tuned"`.
-    pub sparsity: Sparsity,
+    /// The bound on the features' weights: `"adaptive"`, `"tuned"` or a fraction; adaptive, or 0.5 when published.
+    pub sparsity: Option<Sparsity>,
     /// Permutations per test; 999, or 99 when published.
     pub permutations: Option<usize>,
     /// The level of the tests of programs and members; 0.05, or 0.1 when published.
@@ -94,7 +95,7 @@ impl Default for Settings {
             memory_mb,
             ..
         } = Design::default();
-        let mcp_pmd::Settings { components: programs, sparsity, pairwise, seed, .. } =
+        let mcp_pmd::Settings { components: programs, pairwise, seed, .. } =
             mcp_pmd::Settings::default();
         Self {
             preset: Preset::Default,
@@ -109,12 +110,12 @@ impl Default for Settings {
             scale,
             exclude_genes,
             embedding: None,
-            features: FeatureKind::Pcs,
+            features: None,
             variable_genes: 2000,
             components: 30,
             filter_features: true,
             programs,
-            sparsity,
+            sparsity: None,
             permutations: None,
             alpha: None,
             pairwise,
@@ -144,10 +145,10 @@ impl Settings {
             (1..=500).contains(&self.components),
             "from 1 to 500",
         )?;
-        let one_source = self.embedding.is_none() || self.features == FeatureKind::Pcs;
+        let one_source = self.embedding.is_none() || self.features.is_none();
         Error::check_setting(
             "features",
-            self.features,
+            self.feature_kind(),
             one_source,
             "left out when `embedding` is set",
         )?;
@@ -155,6 +156,14 @@ impl Settings {
             Preset::Published => mcp_pmd::published::check(&self.search()).map(drop),
             _ => self.search().check(),
         }
+    }
+
+    pub(super) fn feature_kind(&self) -> FeatureKind {
+        self.features.unwrap_or(if self.preset == Preset::Published {
+            FeatureKind::Pcs
+        } else {
+            FeatureKind::RotatedPcs
+        })
     }
 
     pub(super) fn design(&self) -> Design {
@@ -174,8 +183,9 @@ impl Settings {
         } else {
             mcp_pmd::Settings::default()
         };
-        (search.components, search.sparsity, search.pairwise, search.seed) =
-            (self.programs, self.sparsity, self.pairwise, self.seed);
+        (search.components, search.pairwise, search.seed) =
+            (self.programs, self.pairwise, self.seed);
+        search.sparsity = self.sparsity.unwrap_or(search.sparsity);
         search.permutations = self.permutations.unwrap_or(search.permutations);
         search.alpha = self.alpha.unwrap_or(search.alpha);
         search
