@@ -67,3 +67,10 @@ pub fn rate(outcomes: impl IntoIterator<Item = bool>) -> String {
         100.0 * (centre + half)
     )
 }
+
+/// A command that runs a script under `benches/peers` with the interpreter that `PYTHON` names.
+pub fn python(script: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("PYTHON").unwrap_or_else(|| "python3".into()));
+    command.arg(peer(script));
+    command
+}

@@ -90,6 +90,17 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Adds a last column. Rows beyond the end of `values` get no value.
+    pub fn with_column(mut self, name: &str, values: impl IntoIterator<Item = Value<'a>>) -> Self {
+        let mut values = values.into_iter();
+        let rows = self.rows().flat_map(|row| {
+            row.iter().cloned().chain([values.next().unwrap_or(Value::Number(f64::NAN))])
+        });
+        self.values = rows.collect();
+        self.header.push(name.into());
+        self
+    }
+
     /// The name, which is also the stem of its file.
     pub fn name(&self) -> &str {
         &self.name

@@ -4,6 +4,7 @@ use mcp_core::{
     panel::{self, Panel, Request},
 };
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use crate::{Design, Error, Scale, values::Survey};
 
@@ -24,6 +25,8 @@ pub struct Cohort<'a> {
     /// For each row of the matrix: its type, and the factor that scales it to 10,000.
     pub(crate) type_of: Vec<Option<u32>>,
     pub(crate) size_factors: Vec<f64>,
+    /// For each row: how many of its values are not zero.
+    pub(crate) detected: Vec<u32>,
     pub(crate) has_negatives: bool,
 }
 
@@ -109,6 +112,7 @@ impl<'a> Cohort<'a> {
                 .map(|&(total, _)| if total > 0.0 { 1e4 / total } else { 0.0 })
                 .collect(),
             type_of,
+            detected: survey.cells.iter().map(|&(_, detected)| detected).collect(),
             has_negatives: survey.smallest < 0.0,
         })
     }
@@ -173,10 +177,9 @@ impl<'a> Cohort<'a> {
         transform: impl Fn(usize, f32) -> f32 + Sync,
         work: impl Fn(usize, Panel) -> Result<T, E> + Sync,
     ) -> Result<Vec<T>, E> {
-        use rayon::prelude::*;
         let sizes = requests.iter().map(|(cell_type, genes)| cell_type.nonzeros(genes).sum());
         let mut results = Vec::new();
-        for batch in panel::batches(sizes, self.design.memory_mb.saturating_mul(1 << 20)) {
+        for batch in panel::batches(sizes, self.budget()) {
             let wanted: Vec<_> = requests[batch.clone()]
                 .iter()
                 .map(|&(cell_type, genes)| Request { cells: &cell_type.rows, genes })
@@ -193,13 +196,17 @@ impl<'a> Cohort<'a> {
         Ok(results)
     }
 
+    pub(crate) fn budget(&self) -> usize {
+        self.design.memory_mb.saturating_mul(1 << 20)
+    }
+
     /// Splits genes into runs whose panels fit the memory budget.
     pub(crate) fn split_genes<'g>(
         &self,
         cell_type: &CellType,
         genes: &'g [usize],
     ) -> impl Iterator<Item = &'g [usize]> + use<'g> {
-        panel::batches(cell_type.nonzeros(genes), self.design.memory_mb.saturating_mul(1 << 20))
+        panel::batches(cell_type.nonzeros(genes), self.budget())
             .into_iter()
             .map(move |run| &genes[run])
     }
@@ -262,6 +269,16 @@ impl CellType {
             }
         }
         sums.iter().zip(&self.counts).map(|(sum, &count)| sum / count as f64).collect()
+    }
+
+    /// The [`unit_means`](Self::unit_means) of each gene in a panel of this type's cells.
+    pub fn gene_means(&self, panel: &Panel) -> Vec<Vec<f64>> {
+        let means = |gene| {
+            self.unit_means(
+                panel.gene(gene).map(|entry| (entry.cell as usize, f64::from(entry.value))),
+            )
+        };
+        (0..panel.genes()).into_par_iter().map(means).collect()
     }
 
     fn nonzeros<'s>(&'s self, genes: &'s [usize]) -> impl Iterator<Item = usize> + 's {

@@ -20,6 +20,7 @@ mod cohort;
 mod design;
 pub mod features;
 mod loess;
+pub mod markers;
 mod nnls;
 mod pca;
 mod ranks;

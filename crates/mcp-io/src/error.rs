@@ -21,6 +21,47 @@ pub enum Problem {
     /// The content is inconsistent, too large, or lacks something that was asked for.
     #[error(transparent)]
     Content(#[from] mcp_core::Error),
+    /// The text has no header with rows below it.
+    #[error("no table was found: it needs a header and at least one row, with two or more columns")]
+    NoTable,
+    /// A row is wider or narrower than the header.
+    #[error("line {line} has {found} fields, but the header has {expected}")]
+    Ragged {
+        /// The line, from 1.
+        line: usize,
+        /// Its fields.
+        found: usize,
+        /// The header's.
+        expected: usize,
+    },
+    /// A label is not valid text.
+    #[error("line {line} is not UTF-8 text; save the table as \"CSV UTF-8\"")]
+    Encoding {
+        /// The line, from 1.
+        line: usize,
+    },
+    /// A point or comma could be a decimal mark, or group thousands.
+    #[error(
+        "line {line}: {field:?} could be a decimal or have grouped thousands; save the table with commas between fields and points as decimal marks"
+    )]
+    AmbiguousNumber {
+        /// The line, from 1.
+        line: usize,
+        /// The field.
+        field: String,
+    },
+    /// A field holds the wrong kind of thing.
+    #[error("line {line}, column {column:?}: {field:?} is not {expected}")]
+    Field {
+        /// The line, from 1.
+        line: usize,
+        /// The column.
+        column: String,
+        /// The field.
+        field: String,
+        /// What it should be.
+        expected: &'static str,
+    },
     /// The file does not open as HDF5.
     #[error("not a complete .h5ad (HDF5) file; it may be truncated or of another format ({cause})")]
     NotHdf5 {

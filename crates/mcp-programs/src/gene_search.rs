@@ -106,12 +106,7 @@ impl<'a> GeneSearch<'a> {
         let (done, total) = (AtomicUsize::new(0), self.programs.iter().map(Vec::len).sum());
         let found = views.cohort.map_panels(&requests, |request, panel: Panel| {
             let (cell_type, pool) = requests[request];
-            let means = |slot| {
-                cell_type.unit_means(
-                    panel.gene(slot).map(|entry| (entry.cell as usize, f64::from(entry.value))),
-                )
-            };
-            let unit_means: Vec<Vec<f64>> = (0..pool.len()).into_par_iter().map(means).collect();
+            let unit_means = cell_type.gene_means(&panel);
             let scaled = ScaledGenes::new(panel);
             let view = members[request];
             let parts = (0..self.programs[view].len()).into_par_iter().map(|at| {

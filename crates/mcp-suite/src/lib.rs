@@ -1,10 +1,15 @@
 //! Finds how cell types act together.
 //!
 //! [`dialogue`] finds multicellular programs: gene sets in different cell types that rise and fall
-//! together across samples. The crates that it is made of are re-exported, so this one dependency
-//! names every type.
+//! together across samples. [`diisco`] infers how cell types affect each other over time. The crates
+//! that they are made of are re-exported, so this one dependency names every type.
 
 pub mod dialogue;
+pub mod diisco;
+
+pub use gp_core as gp;
+pub use gprn_vi as gprn;
+pub use lr_prior as lr;
 
 pub use mcp_core::{self as core, Cells, Factor, Matrix, Monitor, Seed, Table, nalgebra};
 pub use mcp_expr as expr;
@@ -12,4 +17,15 @@ pub use mcp_expr as expr;
 pub use mcp_io as io;
 pub use mcp_mixed as mixed;
 pub use mcp_pmd as pmd;
-pub use mcp_programs as programs;
+pub use mcp_programs::{self as programs, Preset};
+
+/// A layer that is set but was not read would otherwise be ignored in silence.
+fn check_layer(layer: Option<&str>, cells: &Cells<'_>) -> Result<(), mcp_core::Error> {
+    let Some(layer) = layer else { return Ok(()) };
+    mcp_core::Error::check_setting(
+        "layer",
+        layer,
+        cells.layer_name().unwrap_or("X") == layer,
+        "the layer that the cells were read from",
+    )
+}

@@ -154,14 +154,11 @@ fn the_planted_program_is_found() {
                 "{hits} of {} in {cell_type}",
                 genes.len()
             );
-            assert!(
-                pearson(
-                    &fit.scores().sample_means("MCP1", cell_type).unwrap(),
-                    &simulated.truth[0].activity
-                )
-                .abs()
-                    > 0.8
+            let r = pearson(
+                &fit.scores().sample_means("MCP1", cell_type).unwrap(),
+                &simulated.truth[0].activity,
             );
+            assert!(r.abs() > 0.8, "{r} in {cell_type} with {features:?}");
         }
     }
 }

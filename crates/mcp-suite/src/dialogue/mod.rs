@@ -91,16 +91,7 @@ impl<'a> Pipeline<'a> {
 
     /// Stage 1: checks the cells, and sorts them into types and samples.
     pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error> {
-        if let Some(layer) = &self.settings.layer {
-            let requirement =
-                "the layer that the cells were read from; `dialogue::read` sees to that";
-            mcp_core::Error::check_setting(
-                "layer",
-                layer,
-                cells.layer_name().unwrap_or("X") == layer,
-                requirement,
-            )?;
-        }
+        crate::check_layer(self.settings.layer.as_deref(), cells)?;
         Ok(Cohort::new(cells, &self.settings.design())?)
     }
 

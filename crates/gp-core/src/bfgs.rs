@@ -1,0 +1,56 @@
+//! Quasi-Newton minimisation in a few dimensions.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::Error;
+
+pub(crate) struct Minimum {
+    pub point: DVector<f64>,
+    pub value: f64,
+    pub converged: bool,
+}
+
+/// Minimises a function that returns its value and gradient. A trial point at which it fails is
+/// treated as too high.
+pub(crate) fn minimise(
+    function: impl Fn(&DVector<f64>) -> Result<(f64, DVector<f64>), Error>,
+    mut point: DVector<f64>,
+) -> Result<Minimum, Error> {
+    let (mut value, mut gradient) = function(&point)?;
+    let mut inverse_hessian = DMatrix::identity(point.len(), point.len());
+    for _ in 0..200 {
+        let mut step = -(&inverse_hessian * &gradient);
+        if step.iter().all(|length| length.abs() < 1e-7) {
+            return Ok(Minimum { point, value, converged: true });
+        }
+        step /= step.amax().max(1.0);
+        let descend = |_| {
+            let trial = function(&(&point + &step)).ok();
+            let accepted = trial.filter(|(next, _)| {
+                *next <= value + 1e-4 * step.dot(&gradient) + 1e-13 * value.abs()
+            });
+            if accepted.is_none() {
+                step /= 3.0;
+            }
+            accepted
+        };
+        // When no step descends, only rounding error is left.
+        let Some((next_value, next_gradient)) = (0..20).find_map(descend) else {
+            return Ok(Minimum { point, value, converged: true });
+        };
+        let change = &next_gradient - &gradient;
+        let curvature = step.dot(&change);
+        if curvature > 0.0 {
+            let projector = DMatrix::identity(point.len(), point.len())
+                - &step * change.transpose() / curvature;
+            inverse_hessian = &projector * inverse_hessian * projector.transpose()
+                + &step * step.transpose() / curvature;
+        }
+        let stalled = value - next_value <= 1e-13 * value.abs();
+        (point, value, gradient) = (point + step, next_value, next_gradient);
+        if stalled {
+            return Ok(Minimum { point, value, converged: true });
+        }
+    }
+    Ok(Minimum { point, value, converged: false })
+}

@@ -1,0 +1,176 @@
+use nalgebra::DMatrix;
+
+use crate::Error;
+
+/// The fewest distinct times that say anything about change.
+const FEWEST_TIMES: usize = 3;
+const MOST_SAMPLES: usize = 3000;
+const MOST_SERIES: usize = 500;
+
+/// Samples x series values, on the scale of the model. Times may be in any order, and repeat.
+#[derive(Clone, Debug)]
+pub struct Data {
+    pub(crate) times: Vec<f64>,
+    pub(crate) values: DMatrix<f64>,
+    pub(crate) noise: DMatrix<f64>,
+}
+
+impl Data {
+    /// One row of `values` per time: at least 3 distinct times, at most 3,000 rows and 500 series.
+    pub fn new(times: Vec<f64>, values: DMatrix<f64>) -> Result<Self, Error> {
+        mcp_core::Error::check_length("the list of times", times.len(), values.nrows())?;
+        Self::check_size(times.len(), values.ncols())?;
+        mcp_core::Error::check_finite(
+            "the list of times",
+            &DMatrix::from_column_slice(times.len(), 1, &times),
+        )?;
+        mcp_core::Error::check_finite("the matrix of series", &values)?;
+        Self::check_times(&times)?;
+        if values.ncols() == 0 {
+            return Err(Error::TooFewSeries { varying: Vec::new() });
+        }
+        Ok(Self { times, noise: DMatrix::zeros(values.nrows(), values.ncols()), values })
+    }
+
+    pub(crate) fn check_size(samples: usize, series: usize) -> Result<(), mcp_core::Error> {
+        mcp_core::Error::check_limit("samples", samples, MOST_SAMPLES)?;
+        mcp_core::Error::check_limit("series", series, MOST_SERIES)
+    }
+
+    pub(crate) fn check_times(times: &[f64]) -> Result<(), Error> {
+        match distinct(times).len() {
+            found if found < FEWEST_TIMES => {
+                Err(Error::TooFewTimes { found, needed: FEWEST_TIMES })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds each value's known sampling variance, so that noisy samples weigh less.
+    pub fn with_noise(mut self, variances: DMatrix<f64>) -> Result<Self, Error> {
+        let valid = variances.shape() == self.values.shape()
+            && variances.iter().all(|&variance| variance >= 0.0 && variance.is_finite());
+        mcp_core::Error::check_setting(
+            "variances",
+            variances.shape(),
+            valid,
+            "of the values' shape, finite and not negative",
+        )?;
+        self.noise = variances;
+        Ok(self)
+    }
+
+    /// The times.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    /// The samples x series values.
+    pub fn values(&self) -> &DMatrix<f64> {
+        &self.values
+    }
+
+    /// Each sample's sampling variance, averaged over the series. Sharing it lets all targets share
+    /// their sources' covariances.
+    pub(crate) fn shared_noise(&self) -> Vec<f64> {
+        self.noise.column_mean().data.into()
+    }
+
+    pub(crate) fn series(&self, index: usize) -> &[f64] {
+        mcp_core::linalg::column(&self.values, index)
+    }
+}
+
+/// The distinct times, rising.
+pub(crate) fn distinct(times: &[f64]) -> Vec<f64> {
+    let mut sorted = times.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.dedup();
+    sorted
+}
+
+pub(crate) fn span(times: &[f64]) -> f64 {
+    times.iter().copied().fold(f64::MIN, f64::max) - times.iter().copied().fold(f64::MAX, f64::min)
+}
+
+/// The effect of one series on another, by their positions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    /// The series that acts.
+    pub source: usize,
+    /// The series that responds.
+    pub target: usize,
+}
+
+/// The edges that a model may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mask {
+    /// For each target, its sources in rising order. The bias is source number `series`.
+    pub(crate) sources: Vec<Vec<usize>>,
+}
+
+impl Mask {
+    /// The edges between distinct series for which `allowed` holds. A target that is left without
+    /// a source gets an edge from itself.
+    pub fn new(series: usize, mut allowed: impl FnMut(Edge) -> bool) -> Self {
+        let of_target = |target| {
+            let sources: Vec<usize> = (0..series)
+                .filter(|&source| source != target && allowed(Edge { source, target }))
+                .collect();
+            if sources.is_empty() { vec![target] } else { sources }
+        };
+        Self { sources: (0..series).map(of_target).collect() }
+    }
+
+    /// Every edge between distinct series.
+    pub fn full(series: usize) -> Self {
+        Self::new(series, |_| true)
+    }
+
+    /// Gives each target a time-varying bias.
+    pub fn with_bias(mut self) -> Self {
+        let bias = self.series();
+        self.sources
+            .iter_mut()
+            .filter(|sources| !sources.contains(&bias))
+            .for_each(|sources| sources.push(bias));
+        self
+    }
+
+    /// The number of series.
+    pub fn series(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// The edges between distinct series, by target and then by source.
+    pub fn edges(&self) -> impl Iterator<Item = Edge> + Clone + '_ {
+        let all = self.sources.iter().enumerate().flat_map(|(target, sources)| {
+            sources.iter().map(move |&source| Edge { source, target })
+        });
+        all.filter(|edge| edge.source != edge.target && edge.source < self.series())
+    }
+
+    /// Whether the model has this edge.
+    pub fn allows(&self, edge: Edge) -> bool {
+        self.slot(edge).is_some()
+    }
+
+    /// The edge's position among its target's sources.
+    pub(crate) fn slot(&self, edge: Edge) -> Option<usize> {
+        self.sources.get(edge.target)?.binary_search(&edge.source).ok()
+    }
+
+    /// Each target of a source, with the edge's position among that target's sources.
+    pub(crate) fn targets_of(&self, source: usize) -> Vec<(usize, usize)> {
+        (0..self.series())
+            .filter_map(|target| Some((target, self.slot(Edge { source, target })?)))
+            .collect()
+    }
+
+    pub(crate) fn check(&self, data: &Data) -> Result<(), mcp_core::Error> {
+        mcp_core::Error::check_length("the mask", self.series(), data.values.ncols())?;
+        // Each edge keeps a times x times covariance; this is 4 GB of them.
+        let entries = self.sources.iter().map(Vec::len).sum::<usize>() * data.times.len().pow(2);
+        mcp_core::Error::check_limit("edges x samples x samples", entries, 500_000_000)
+    }
+}

@@ -1,0 +1,205 @@
+//! A test for each edge against surrogate series.
+//!
+//! An interval that excludes zero is no evidence of an edge: unrelated smooth series predict each
+//! other, and shares of a whole are related by their sum. So a source is redrawn from a Gaussian
+//! process fitted to it alone, which keeps its autocorrelation and cuts its ties to the others.
+//! The statistic is the gain in the target's marginal likelihood from having that source.
+
+use gp_core::{Cholesky, Series, Stationary, standard_normals};
+use mcp_core::{Monitor, Rng, Seed, linalg::column, stats};
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use crate::{
+    Edge, Error, Model,
+    hyperparameters::learn_smooth,
+    process::{add_sandwich, add_to_diagonal},
+};
+
+/// A test stops once this many surrogates have beaten the data (Besag and Clifford, 1991).
+const ENOUGH: usize = 20;
+
+/// What surrogate series must keep, besides their autocorrelation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Surrogates {
+    /// Nothing: each series is free of the others.
+    Free,
+    /// Their sum. These are the samples x parts positive shares of a whole: the model's series,
+    /// which are linear in their shares, then any other parts. A source is redrawn as its log-ratio
+    /// to the other parts, which keep their ratios, and all are closed again.
+    Closed(DMatrix<f64>),
+}
+
+/// The p-value of each of the mask's [edges](crate::Mask::edges), from at most `count` surrogates.
+/// The hyperparameters stay fixed. Each surrogate costs two Cholesky factorisations per edge.
+///
+/// ```
+/// use gprn_vi::{Hyperparameters, Model, Seed, Silent, Surrogates, edge_p_values, simulate::Simulation};
+///
+/// let truth = Simulation::default().run()?;
+/// let model = Model::new(&truth.data, &truth.mask, &Hyperparameters::learn(&truth.data, &truth.mask)?)?;
+/// let p_values = edge_p_values(&model, &Surrogates::Free, 99, Seed(0), &Silent)?;
+/// assert!(p_values.iter().any(|&p| p <= 0.01));
+/// # Ok::<(), gprn_vi::Error>(())
+/// ```
+pub fn edge_p_values(
+    model: &Model,
+    surrogates: &Surrogates,
+    count: usize,
+    seed: Seed,
+    monitor: &dyn Monitor,
+) -> Result<Vec<f64>, Error> {
+    let series = model.mask.series();
+    if let Surrogates::Closed(shares) = surrogates {
+        let valid = shares.nrows() == model.samples()
+            && shares.ncols() >= series.max(2)
+            && shares.iter().all(|&share| share > 0.0 && share.is_finite());
+        mcp_core::Error::check_setting(
+            "shares",
+            shares.shape(),
+            valid,
+            "positive, with a row per sample and a column per series",
+        )?;
+    }
+    let smoothers: Vec<_> = model.smoothers.iter().map(gp_core::Regression::smoother).collect();
+    let done = std::sync::atomic::AtomicUsize::new(0);
+    let by_source = (0..series).into_par_iter().with_max_len(1).map(|source| {
+        let targets: Vec<usize> = model
+            .mask
+            .targets_of(source)
+            .into_iter()
+            .map(|(target, _)| target)
+            .filter(|&target| target != source)
+            .collect();
+        let progress = done.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let mut p_values = vec![1.0; series];
+        if targets.is_empty() {
+            return Ok(p_values);
+        }
+        let redraw = Redraw::new(model, surrogates, source)?;
+        let gains = |own: &DVector<f64>, targets: &[usize]| {
+            gains(model, &smoothers, &redraw.values(own), source, targets)
+        };
+        let observed = gains(&redraw.observed, &targets)?;
+        let rng = &mut seed.nth(source).rng();
+        let mut open: Vec<(usize, f64, usize)> =
+            targets.iter().zip(observed).map(|(&target, gain)| (target, gain, 0)).collect();
+        for drawn in 1..=count {
+            monitor.checkpoint("edge tests", progress, series)?;
+            let surrogate =
+                gains(&redraw.draw(rng), &open.iter().map(|test| test.0).collect::<Vec<_>>())?;
+            for ((target, observed, beaten), gain) in open.iter_mut().zip(surrogate) {
+                *beaten += usize::from(gain >= *observed - 1e-9);
+                p_values[*target] = (1 + *beaten) as f64 / (1 + drawn) as f64;
+            }
+            open.retain(|&(_, _, beaten)| beaten < ENOUGH);
+            if open.is_empty() {
+                break;
+            }
+        }
+        Ok(p_values)
+    });
+    let by_source = by_source.collect::<Result<Vec<_>, Error>>()?;
+    Ok(model.mask.edges().map(|Edge { source, target }| by_source[source][target]).collect())
+}
+
+/// For each target, the log marginal likelihood with the source less that without it.
+fn gains(
+    model: &Model,
+    smoothers: &[DMatrix<f64>],
+    values: &DMatrix<f64>,
+    source: usize,
+    targets: &[usize],
+) -> Result<Vec<f64>, Error> {
+    let smoothed: Vec<DVector<f64>> = smoothers
+        .iter()
+        .zip(values.column_iter())
+        .map(|(smoother, series)| smoother * series)
+        .collect();
+    let features = model.with_bias_column(|series| smoothed[series].as_slice());
+    let gain = |&target: &usize| {
+        // The test always allows a bias: centring a source moves part of its effect into one.
+let bias = model.mask.series();
+let others: Vec<usize> = model.mask.sources[target].iter().copied().filter(|&other| other != source && other != bias).chain([bias]).collect();
+        let mut covariance = model.target_covariance(&features.select_columns(&others));
+        let without = Cholesky::new(&covariance)?.log_density(column(values, target));
+        add_sandwich(&mut covariance, column(&features, source), &model.effects.prior.covariance);
+        Ok(Cholesky::new(&covariance)?.log_density(column(values, target)) - without)
+    };
+    targets.iter().map(gain).collect()
+}
+
+/// Redraws one source.
+struct Redraw<'a> {
+    model: &'a Model,
+    source: usize,
+    /// The source on the scale where it is redrawn, and the factor of its fitted covariance there.
+    observed: DVector<f64>,
+    factor: Cholesky,
+    shares: Option<&'a DMatrix<f64>>,
+}
+
+impl<'a> Redraw<'a> {
+    fn new(model: &'a Model, surrogates: &'a Surrogates, source: usize) -> Result<Self, Error> {
+        let shares = if let Surrogates::Closed(shares) = surrogates { Some(shares) } else { None };
+        let observed = shares.map_or(model.target(source), |shares| {
+            let logs = shares.map(f64::ln);
+            logs.column(source)
+                - (logs.column_sum() - logs.column(source)) / (shares.ncols() - 1) as f64
+        });
+        let mut series = Series::new(observed.data.as_vec().clone());
+        stats::standardise(&mut series.outputs);
+        let spread = stats::mean_and_sd(model.data.series(source)).1.powi(2).max(f64::MIN_POSITIVE);
+        series.noise = column(&model.data.noise, source)
+            .iter()
+            .map(|variance| (variance / spread).min(1e6))
+            .collect();
+        let learned = learn_smooth(
+            &Stationary::rbf(1.0, 1.0)?,
+            &model.data.times,
+            std::slice::from_ref(&series),
+            1.0,
+        )?;
+        let mut covariance = learned.kernel.matrix(&model.data.times);
+        add_to_diagonal(
+            &mut covariance,
+            series.noise.iter().map(|known| known + learned.noise_sd.powi(2)),
+        );
+        Ok(Self { model, source, observed, factor: Cholesky::new(&covariance)?, shares })
+    }
+
+    fn draw(&self, rng: &mut Rng) -> DVector<f64> {
+        rescaled(
+            self.factor.lower() * standard_normals(self.observed.len(), 1, rng).column(0),
+            self.observed.as_slice(),
+        )
+    }
+
+    /// The model's values with the source replaced by `own`.
+    fn values(&self, own: &DVector<f64>) -> DMatrix<f64> {
+        let mut values = self.model.data.values.clone();
+        let Some(shares) = self.shares else {
+            values.set_column(self.source, own);
+            return values;
+        };
+        let source =
+            shares.column(self.source).component_mul(&(own - &self.observed).map(f64::exp));
+        let totals = shares.column_sum() - shares.column(self.source) + &source;
+        for series in 0..values.ncols() {
+            let part = if series == self.source { source.column(0) } else { shares.column(series) };
+            values.set_column(
+                series,
+                &rescaled(part.component_div(&totals), self.model.data.series(series)),
+            );
+        }
+        values
+    }
+}
+
+/// `values` with the mean and standard deviation of `like`.
+fn rescaled(mut values: DVector<f64>, like: &[f64]) -> DVector<f64> {
+    let (centre, sd) = stats::mean_and_sd(like);
+    stats::standardise(values.as_mut_slice());
+    values.map(|z| centre + sd * z)
+}

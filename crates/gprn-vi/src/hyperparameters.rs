@@ -1,0 +1,154 @@
+use std::sync::Arc;
+
+use gp_core::{Kernel, Learned, LogNormal, Regression, Series, Stationary, Sum, White};
+use mcp_core::linalg::column;
+use nalgebra::DMatrix;
+
+use crate::{Data, Error, Mask, data::span, outer_products};
+
+/// The variance of the white part of each effect.
+const EFFECT_WHITE: f64 = 0.01;
+
+/// The kernels and noise levels of a model, shared by all series.
+#[derive(Clone, Debug)]
+pub struct Hyperparameters {
+    /// The kernel that smooths each series into its f.
+    pub series_kernel: Arc<dyn Kernel>,
+    /// The standard deviation of a series around its f.
+    pub series_noise: f64,
+    /// The kernel of each effect and bias.
+    pub effect_kernel: Arc<dyn Kernel>,
+    /// The standard deviation of a series around what its sources predict.
+    pub target_noise: f64,
+}
+
+impl Hyperparameters {
+    /// The authors' rule, for z-scored series. It ignores the values.
+    ///
+    /// Both variances are 1 and both noise levels 0.5. The series' length scale is the mean
+    /// distance between times. The effects' is the widest span of as many consecutive times as the
+    /// fullest target has sources, and at least two.
+    pub fn published(data: &Data, mask: &Mask) -> Result<Self, Error> {
+        mask.check(data)?;
+        let mut times = data.times.clone();
+        times.sort_by(f64::total_cmp);
+        let distances: f64 =
+            times.iter().flat_map(|a| times.iter().map(move |b| (a - b).abs())).sum();
+        let fullest = mask
+            .sources
+            .iter()
+            .map(|sources| sources.iter().filter(|&&source| source < mask.series()).count())
+            .fold(2, usize::max);
+        let widest = times.windows(fullest.min(times.len())).map(span).fold(0.0, f64::max);
+        Ok(Self {
+            series_kernel: Arc::new(Stationary::rbf(distances / times.len().pow(2) as f64, 1.0)?),
+            series_noise: 0.5,
+            effect_kernel: Arc::new(with_white(Arc::new(Stationary::rbf(widest, 1.0)?))?),
+            target_noise: 0.5,
+        })
+    }
+
+    /// Learns RBF kernels and both noise levels; see [`learn_with`](Self::learn_with).
+    pub fn learn(data: &Data, mask: &Mask) -> Result<Self, Error> {
+        Self::learn_with(data, mask, &Stationary::rbf(1.0, 1.0)?)
+    }
+
+    /// Learns the hyperparameters of any kernel whose first two parameters are a length scale and
+    /// a variance. Further parameters stay as they are.
+    ///
+    /// The series' own marginal likelihood gives theirs. The effects' come from the targets'
+    /// likelihood with each f at its mean. Ten times need weak priors, or the fit degenerates:
+    /// log-normal with log SD 1, and medians of a quarter (series) and half (effects) of the time
+    /// span, the values' mean square and 0.5 for the variances, and 0.3 of their root mean square
+    /// for the noise.
+    pub fn learn_with(data: &Data, mask: &Mask, kernel: &dyn Kernel) -> Result<Self, Error> {
+        mask.check(data)?;
+        let scale = root_mean_square(data.values.as_slice());
+        let series = |index: usize, noise: &[f64], modulation| {
+            let mut series = Series::new(data.series(index).to_vec());
+            (series.noise, series.modulation) = (noise.to_vec(), modulation);
+            series
+        };
+        let own: Vec<_> = (0..mask.series())
+            .map(|index| series(index, column(&data.noise, index), None))
+            .collect();
+        let smooth = learn_smooth(kernel, &data.times, &own, scale)?;
+
+        let mut means = DMatrix::from_element(data.times.len(), mask.series() + 1, 1.0);
+        for index in 0..mask.series() {
+            means.set_column(
+                index,
+                &regression(data, index, &smooth.kernel, smooth.noise_sd)?
+                    .predict(&data.times)?
+                    .mean,
+            );
+        }
+        let noise = data.shared_noise();
+        let targets = mask.sources.iter().enumerate().map(|(index, sources)| {
+            series(index, &noise, Some(outer_products(&means.select_columns(sources))))
+        });
+        let kernel = with_white(smooth.kernel.clone())?;
+        let priors = priors(&kernel, span(&data.times) / 2.0, 0.5);
+        let effects = gp_core::learn(
+            &kernel,
+            &priors,
+            weak(0.3 * scale),
+            &data.times,
+            &targets.collect::<Vec<_>>(),
+        )?;
+        Ok(Self {
+            series_kernel: smooth.kernel,
+            series_noise: smooth.noise_sd,
+            effect_kernel: effects.kernel,
+            target_noise: effects.noise_sd,
+        })
+    }
+}
+
+fn with_white(kernel: Arc<dyn Kernel>) -> Result<Sum, Error> {
+    Ok(Sum(kernel, Arc::new(White::new(EFFECT_WHITE)?)))
+}
+
+fn weak(median: f64) -> LogNormal {
+    LogNormal { median, log_sd: 1.0 }
+}
+
+fn priors(kernel: &dyn Kernel, length: f64, variance: f64) -> Vec<LogNormal> {
+    let fixed =
+        kernel.parameters().into_iter().skip(2).map(|median| LogNormal { median, log_sd: 0.0 });
+    [weak(length), weak(variance)].into_iter().chain(fixed).collect()
+}
+
+fn root_mean_square(values: &[f64]) -> f64 {
+    Some((mcp_core::linalg::dot(values, values) / values.len() as f64).sqrt())
+        .filter(|&scale| scale > 0.0)
+        .unwrap_or(1.0)
+}
+
+/// The kernel and noise of series whose root mean square is about `scale`.
+pub(crate) fn learn_smooth(
+    kernel: &dyn Kernel,
+    times: &[f64],
+    series: &[Series],
+    scale: f64,
+) -> Result<Learned, Error> {
+    Ok(gp_core::learn(
+        kernel,
+        &priors(kernel, span(times) / 4.0, scale * scale),
+        weak(0.3 * scale),
+        times,
+        series,
+    )?)
+}
+
+/// The process that smooths one series.
+pub(crate) fn regression(
+    data: &Data,
+    index: usize,
+    kernel: &Arc<dyn Kernel>,
+    noise_sd: f64,
+) -> Result<Regression, Error> {
+    let noise: Vec<f64> =
+        column(&data.noise, index).iter().map(|known| known + noise_sd * noise_sd).collect();
+    Ok(Regression::new(kernel.clone(), &data.times, data.series(index), &noise)?)
+}

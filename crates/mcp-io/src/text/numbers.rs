@@ -1,0 +1,78 @@
+//! Numbers as spreadsheets write them, with either decimal mark and with grouped thousands.
+
+use super::grid::Grid;
+use crate::Problem;
+
+/// What a field holds.
+pub(super) enum Field {
+    Number(f64),
+    Missing,
+    Text,
+}
+
+/// The decimal mark of a file, if any of its numbers shows it.
+pub(super) struct Notation(Option<char>);
+
+impl Notation {
+    pub fn of(grid: &Grid) -> Self {
+        let fields = || grid.rows.iter().flat_map(|row| &row.fields);
+        let votes = |mark, other| {
+            fields()
+                .filter(|field| parse(field, mark).is_some() && parse(field, other).is_none())
+                .count()
+        };
+        let (points, commas) = (votes('.', ','), votes(',', '.'));
+        Self(match grid.delimiter {
+            _ if points != commas => Some(if points > commas { '.' } else { ',' }),
+            b',' => Some('.'),
+            b';' => None,
+            // Without a comma anywhere, nothing suggests that a point groups thousands.
+            _ => fields().all(|field| !field.contains(',')).then_some('.'),
+        })
+    }
+
+    pub fn read(&self, field: &str, line: usize) -> Result<Field, Problem> {
+        if ["", "NA", "N/A", "#N/A", "NaN", "null"]
+            .iter()
+            .any(|missing| field.eq_ignore_ascii_case(missing))
+        {
+            return Ok(Field::Missing);
+        }
+        let number = match (self.0, parse(field, '.'), parse(field, ',')) {
+            (Some('.'), number, _) | (Some(_), _, number) => number,
+            (None, Some(a), Some(b)) if a != b => {
+                return Err(Problem::AmbiguousNumber { line, field: field.into() });
+            }
+            (None, a, b) => a.or(b),
+        };
+        Ok(number.map_or(Field::Text, Field::Number))
+    }
+}
+
+fn parse(field: &str, decimal: char) -> Option<f64> {
+    let (field, scale) =
+        field.strip_suffix('%').map_or((field, 1.0), |digits| (digits.trim_end(), 100.0));
+    let (unsigned, sign) =
+        field.strip_prefix(['-', '\u{2212}']).map_or((field, 1.0), |digits| (digits, -1.0));
+    let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, ""));
+    let groups: Vec<&str> =
+        whole.split([',', '.', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}']).collect();
+    let is_grouped = || {
+        (1..=3).contains(&groups[0].len())
+            && !groups[0].starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3)
+    };
+    if groups.len() > 1 && !is_grouped() || whole.starts_with('-') {
+        return None;
+    }
+    let digits = if fraction.is_empty() {
+        groups.concat()
+    } else {
+        format!("{}.{fraction}", groups.concat())
+    };
+    digits
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite())
+        .map(|number| sign * number / scale)
+}

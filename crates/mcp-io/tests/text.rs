@@ -1,0 +1,101 @@
+//! Tables as people save them.
+
+use mcp_core::Prior;
+use mcp_io::TextTable;
+
+fn table(text: impl AsRef<[u8]>) -> Result<TextTable, mcp_io::Error> {
+    TextTable::from_reader("t.csv", text.as_ref())
+}
+
+#[test]
+fn variants_give_the_same_numbers() {
+    let clean = "time,T cells,B\n0.5,1200,3\n-2,7,\n";
+    let utf16: Vec<u8> = "\u{feff}time\tT cells\tB\r\n0.5\t1200\t3\r\n-2\t7\tNA\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let variants = [
+        "\u{feff}time,T cells,B\r0.5,1200,3\r-2,7,\r",
+        "Experiment 1;;\n;;\ntime;T cells;B\n0,5;1.200;3\n\n-2;7;#N/A\n",
+        "sep=;\ntime;T cells;B;;\n0,5;1 200;3;;\n\u{2212}2;7;;;\n",
+        "# made by hand\n time , T cells , B\n50%,\"1,200\",3.0\n-2e0,7,nan\n",
+        "\"time\" \"T cells\" \"B\"\n\"1\" 0.5 1200 3\n\"2\" -2 7 NA\n",
+        ",time,T cells,B\n0,0.5,1200,3\n1,-2,7,\n",
+    ];
+    let numbers = |bytes: &[u8]| {
+        let columns = table(bytes).unwrap().columns().unwrap();
+        format!("{:?}", ["time", "T cells", "B"].map(|name| columns.numbers(name).unwrap()))
+    };
+    assert_eq!(numbers(clean.as_bytes()), "[[0.5, -2.0], [1200.0, 7.0], [3.0, NaN]]");
+    for variant in variants.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        assert_eq!(
+            numbers(variant),
+            numbers(clean.as_bytes()),
+            "{}",
+            String::from_utf8_lossy(variant)
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_read_safely_is_named() {
+    let message =
+        |text: &[u8]| table(text).and_then(|table| table.columns()).unwrap_err().to_string();
+    assert!(message(b"time;T\n1;1,200\n2;7\n").starts_with("t.csv: line 2: \"1,200\" could be"));
+    assert!(
+        message(b"time,T,B\n1,2,3\n2,7\n3,4,5\n")
+            .ends_with("line 3 has 2 fields, but the header has 3")
+    );
+    assert!(message(b"time,T,T\n1,2,3\n").contains("\"T\" is given twice"));
+    assert!(message(b"time,na\xefve\n1,2\n").contains("line 1 is not UTF-8"));
+    assert!(message(b"").contains("no table") && message(b"time,T\n").contains("no table"));
+}
+
+#[test]
+fn priors_are_read_by_label() {
+    let edges = |text: &str| {
+        table(text)
+            .unwrap()
+            .prior()
+            .unwrap()
+            .edges()
+            .map(|(source, target)| format!("{source}>{target}"))
+            .collect::<Vec<_>>()
+    };
+    for text in [
+        "target,01,=b\n01,0,1\n=b,0,0\n",
+        ",'=b,01\n01,TRUE,\n'=b,,false\n",
+        "Source;01;=b\n=b;0,5;0\n01;0;0\n",
+        "Target,Source\n01,=b\n",
+        "source,target,pairs,allowed\n=b,01,9,true\n01,=b,1,false\n",
+    ] {
+        assert_eq!(edges(text), ["=b>01"], "{text}");
+    }
+    assert!(
+        table("t,a,b\na,0,\nb,1,0\n")
+            .unwrap()
+            .prior()
+            .unwrap_err()
+            .to_string()
+            .contains("line 2, column \"b\"")
+    );
+    assert!(
+        table("t,a,b\na,0,1\nc,1,0\n").unwrap().prior().unwrap_err().to_string().contains("\"c\"")
+    );
+    assert_ne!(
+        table("t,a,b\na,0,1\nb,0,0\n").unwrap().prior().unwrap(),
+        Prior::from_edges([("b", "a")])
+    );
+}
+
+#[test]
+fn pairs_have_complexes_and_no_repeats() {
+    let pairs = table("source,target,source_genesymbol,target_genesymbol\nP1,P2,NRG2,ERBB3_ERBB2\nP1,P2,NRG2,ERBB2_ERBB3\n").unwrap().pairs().unwrap();
+    assert_eq!(
+        (pairs.len(), pairs[0].genes().cloned().collect::<Vec<_>>().join(" ")),
+        (1, "NRG2 ERBB2 ERBB3".into())
+    );
+    assert!(
+        table("a,b\nx,y\n").unwrap().pairs().unwrap_err().to_string().contains("source_genesymbol")
+    );
+}
