@@ -223,3 +223,29 @@ fn published_matches_the_r_package_at_every_stage() {
         );
     }
 }
+
+#[test]
+#[cfg_attr(not(mcp_data), ignore = "needs MCP_DATA")]
+fn kangs_program_holds_out_follows_stimulation_and_is_interferon() {
+    let settings = Settings::default();
+    let cells = dialogue::read(path("data/cohorts/kang.h5ad"), &settings).unwrap();
+    let fit = dialogue::fit(&cells, &settings).unwrap();
+    let program = fit.program("MCP1").unwrap();
+    assert!(program.held_out_correlation.unwrap() >= 0.95 && program.flags.is_empty(), "{fit}");
+    let associations = fit.associations(fit.scores(), &cells, "phenotype").unwrap();
+    assert!(
+        associations.iter().filter(|one| one.program == "MCP1").all(|one| one
+            .test
+            .unwrap()
+            .p_value
+            < 1e-4)
+    );
+    let sets = mcp_suite::io::read_gmt(path("data/gene_sets/hallmark.gmt")).unwrap();
+    for cell_type in program.parts.iter().map(|part| Some(part.cell_type.as_str())).chain([None]) {
+        assert!(
+            fit.enrichment("MCP1", cell_type, dialogue::Direction::Up, &sets).unwrap()[0]
+                .set
+                .starts_with("HALLMARK_INTERFERON")
+        );
+    }
+}

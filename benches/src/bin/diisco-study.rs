@@ -129,7 +129,9 @@ impl Arguments {
                     .map(|edge| (&names[edge.source], &names[edge.target])),
             );
             let mut settings = Settings::default();
-            (settings.values, settings.seed) = (Some(kind), seed);
+            // The tests do not depend on the inference, so the quickest will do.
+            (settings.values, settings.seed, settings.inference, settings.grid) =
+                (Some(kind), seed, Some(Inference::PerEdge), 0);
             let fit = diisco::fit(&table(truth, kind, seed)?, Some(&prior), &settings)?;
             let is_true = |source: &str, target: &str| {
                 truth
@@ -142,17 +144,10 @@ impl Arguments {
                 .edges()
                 .iter()
                 .filter(|edge| independent || is_true(&edge.source, &edge.target));
-            Ok(edges
-                .map(|edge| (edge.called, edge.p_value <= 0.05, edge.mean.abs() > 1.96 * edge.sd))
-                .collect::<Vec<_>>())
+            Ok(edges.map(|edge| (edge.called, edge.p_value <= 0.05)).collect::<Vec<_>>())
         })?;
-        let share = |pick: fn(&(bool, bool, bool)) -> bool| rate(all.iter().flatten().map(pick));
-        println!(
-            "| {name} | {times} | {} | {} | {} |",
-            share(|edge| edge.0),
-            share(|edge| edge.1),
-            share(|edge| edge.2)
-        );
+        let share = |pick: fn(&(bool, bool)) -> bool| rate(all.iter().flatten().map(pick));
+        println!("| {name} | {times} | {} | {} |", share(|edge| edge.0), share(|edge| edge.1));
         Ok(())
     }
 }
@@ -225,10 +220,7 @@ fn main() -> Outcome {
             arguments.accuracy("Default", times, 0.1, default, Allowed::True)
         })?;
     }
-    println!(
-        "\n| Edges | Times | Called | p at most 0.05 | Mean's interval excludes 0 |\n|{}",
-        " --- |".repeat(5)
-    );
+    println!("\n| Edges | Times | Called | p at most 0.05 | \n|{}", " --- |".repeat(4));
     for times in [40, 10] {
         arguments.calls("Independent series", times, true, Values::Abundances, Allowed::All)?;
         arguments.calls(

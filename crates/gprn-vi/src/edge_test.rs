@@ -120,8 +120,13 @@ fn gains(
     let features = model.with_bias_column(|series| smoothed[series].as_slice());
     let gain = |&target: &usize| {
         // The test always allows a bias: centring a source moves part of its effect into one.
-let bias = model.mask.series();
-let others: Vec<usize> = model.mask.sources[target].iter().copied().filter(|&other| other != source && other != bias).chain([bias]).collect();
+        let bias = model.mask.series();
+        let others: Vec<usize> = model.mask.sources[target]
+            .iter()
+            .copied()
+            .filter(|&other| other != source && other != bias)
+            .chain([bias])
+            .collect();
         let mut covariance = model.target_covariance(&features.select_columns(&others));
         let without = Cholesky::new(&covariance)?.log_density(column(values, target));
         add_sandwich(&mut covariance, column(&features, source), &model.effects.prior.covariance);

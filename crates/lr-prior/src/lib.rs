@@ -17,10 +17,12 @@
 //! ```
 
 mod knee;
+mod mediators;
 mod ranking;
 mod signalling;
 
 pub use mcp_core::{GeneState, LigandReceptor, Prior, Snapshot};
+pub use mediators::{Link, Mediator, ProgramNetwork};
 pub use ranking::{Association, RankedPair};
 pub use signalling::Signalling;
 

@@ -92,6 +92,18 @@ pub fn t_two_sided(t: f64, df: f64) -> f64 {
     f_tail(t * t, 1.0, df)
 }
 
+/// The probability of at least `hits` marked items among `drawn`, out of `total` with `marked` marked.
+pub fn hypergeometric_tail(hits: usize, marked: usize, drawn: usize, total: usize) -> f64 {
+    let ways = |of: usize, chosen: usize| {
+        statrs::function::factorial::ln_binomial(of as u64, chosen as u64)
+    };
+    let exactly = |hits: usize| {
+        (ways(marked, hits) + ways(total.saturating_sub(marked), drawn - hits) - ways(total, drawn))
+            .exp()
+    };
+    (hits..=marked.min(drawn)).map(exactly).sum::<f64>().min(1.0)
+}
+
 /// Benjamini and Hochberg's adjusted p-values. NaN stays NaN and is not counted as a test.
 pub fn benjamini_hochberg(p_values: &[f64]) -> Vec<f64> {
     let tested = tested_in_order(p_values);

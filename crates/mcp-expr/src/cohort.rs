@@ -39,6 +39,7 @@ pub struct CellType {
     counts: Vec<usize>,
     genes: Vec<usize>,
     nonzeros: Vec<u32>,
+    profile: Option<Vec<f64>>,
     /// Quality, then the covariates.
     confounders: DMatrix<f64>,
 }
@@ -81,7 +82,12 @@ impl<'a> Cohort<'a> {
                 members.iter().filter_map(|&at| samples.code(at)).collect();
             let mut counts = vec![0; units.len()];
             cell_units.iter().for_each(|&unit| counts[unit] += 1);
-            let nonzeros = survey.nonzeros[index * genes..][..genes].to_vec();
+            let (sums, nonzeros): (Vec<f64>, Vec<u32>) =
+                survey.genes[index * genes..][..genes].iter().copied().unzip();
+            let linear = |sum: &f64| {
+                if scale == Scale::AsGiven { (sum / members.len() as f64).exp_m1() } else { *sum }
+            };
+            let total: f64 = sums.iter().map(linear).sum();
             CellType {
                 name,
                 rows: members.iter().map(|&at| used[at]).collect(),
@@ -89,6 +95,8 @@ impl<'a> Cohort<'a> {
                 counts,
                 genes: (0..genes).filter(|&gene| nonzeros[gene] > 0 && !excluded[gene]).collect(),
                 nonzeros,
+                profile: (survey.smallest >= 0.0 && total > 0.0)
+                    .then(|| sums.iter().map(|sum| linear(sum) / total).collect()),
                 confounders: DMatrix::from_fn(
                     members.len(),
                     1 + regressors.len(),
@@ -130,6 +138,14 @@ impl<'a> Cohort<'a> {
     /// The cell types.
     pub fn types(&self) -> &[CellType] {
         &self.types
+    }
+
+    /// The position of a cell type. The error lists them.
+    pub fn position(&self, cell_type: &str) -> Result<usize, mcp_core::Error> {
+        let names = || self.types.iter().map(CellType::name);
+        names()
+            .position(|name| name == cell_type)
+            .ok_or_else(|| mcp_core::Error::unknown("cell type", cell_type, names()))
     }
 
     /// The scale of the values.
@@ -238,6 +254,11 @@ impl CellType {
         &self.genes
     }
 
+    /// Each gene's share of this type's RNA, roughly if the values are logarithms. `None` if they can be negative.
+    pub fn profile(&self) -> Option<&[f64]> {
+        self.profile.as_deref()
+    }
+
     /// Each cell's quality.
     pub fn quality(&self) -> &[f64] {
         mcp_core::linalg::column(&self.confounders, 0)
@@ -291,6 +312,9 @@ fn cell_types(
     cells: &Cells<'_>,
     design: &Design,
 ) -> Result<(Vec<String>, Vec<Option<u32>>), Error> {
+    if design.cell_type.is_empty() {
+        return Ok((vec!["all".into()], vec![Some(0); cells.len()]));
+    }
     if design.cell_types.is_empty() {
         complete_column(cells, &design.cell_type, &(0..cells.len()).collect::<Vec<_>>())?;
     }
@@ -358,8 +382,7 @@ fn units(
     });
     let units = Units::new(samples.levels()).with_covariates(covariates)?;
 
-    let column = design.donor.as_deref().or_else(|| cells.annotations().resolve("donor"));
-    let Some(column) = column.filter(|name| !name.is_empty()) else { return Ok(units) };
+    let Some(column) = design.donor_column(cells) else { return Ok(units) };
     let donors = complete_column(cells, column, used)?.to_factor().into_owned();
     for (sample, cells) in samples.levels().iter().zip(&members) {
         if let Some(&other) = cells.iter().find(|&&cell| donors.code(cell) != donors.code(cells[0]))

@@ -9,7 +9,7 @@ use crate::Scale;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Design {
-    /// The column of cell types; `cell_type`.
+    /// The column of cell types; `cell_type`. If empty, all cells are of one type, `all`.
     pub cell_type: String,
     /// The column of samples; `sample`. If empty, all cells are one sample.
     pub sample: String,
@@ -51,6 +51,14 @@ impl Default for Design {
 }
 
 impl Design {
+    /// The column of donors that applies to these cells, if any.
+    pub fn donor_column<'a>(&'a self, cells: &'a mcp_core::Cells<'_>) -> Option<&'a str> {
+        self.donor
+            .as_deref()
+            .or_else(|| cells.annotations().resolve("donor"))
+            .filter(|name| !name.is_empty())
+    }
+
     /// Whether each gene is excluded, and the entries of `exclude_genes` that match no gene.
     pub(crate) fn exclusions(&self, genes: &[String]) -> (Vec<bool>, Vec<String>) {
         let mut sorted: Vec<usize> =

@@ -83,6 +83,22 @@ impl Features {
         Ok(Self { names: self.names, values: Values::Dense(scores) })
     }
 
+    /// The share of the features' summed variance that regression on one value per cell explains.
+    pub fn variance_explained(&self, values: &[f64]) -> f64 {
+        let mut scaled = values.to_vec();
+        mcp_core::stats::standardise(&mut scaled);
+        mcp_core::linalg::normalise(&mut scaled);
+        let (explained, total) = (0..self.names.len()).map(|feature| self.column(feature)).fold(
+            (0.0, 0.0),
+            |(explained, total), column| {
+                let squares =
+                    mcp_core::stats::mean_and_sd(&column).1.powi(2) * (column.len() as f64 - 1.0);
+                (explained + mcp_core::linalg::dot(&column, &scaled).powi(2), total + squares)
+            },
+        );
+        explained / total
+    }
+
     /// One feature's value in each cell.
     pub fn column(&self, feature: usize) -> Vec<f64> {
         self.combine([(feature, 1.0)])
@@ -157,4 +173,14 @@ pub fn embedding(cohort: &Cohort<'_>, name: &str) -> Result<Vec<Features>, Error
         }
     };
     cohort.types().iter().map(|cell_type| of_type(cell_type.rows())).collect()
+}
+
+/// One feature, named `signature`: the [`overall_expression`](crate::overall_expression) of given genes.
+pub fn signature(
+    cohort: &Cohort<'_>,
+    cell_type: &str,
+    genes: &mcp_core::SignedGenes,
+) -> Result<Features, Error> {
+    let scores = crate::overall_expression(cohort, cell_type, genes)?.scores;
+    Features::new(vec!["signature".into()], DMatrix::from_vec(scores.len(), 1, scores))
 }

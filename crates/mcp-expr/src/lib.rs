@@ -18,10 +18,12 @@
 pub mod averages;
 mod cohort;
 mod design;
+mod enrichment;
 pub mod features;
 mod loess;
 pub mod markers;
 mod nnls;
+mod overall;
 mod pca;
 mod ranks;
 mod scaled;
@@ -33,7 +35,9 @@ mod varimax;
 
 pub use cohort::{CellType, Cohort};
 pub use design::Design;
+pub use enrichment::{Enrichment, enrichment};
 pub use nnls::nnls;
+pub use overall::{OverallExpression, overall_expression};
 pub use scaled::ScaledGenes;
 pub use values::Scale;
 pub use variable::variable_genes;
@@ -74,6 +78,14 @@ pub enum Error {
     Negative {
         /// The smallest value.
         smallest: f32,
+    },
+    /// A cell type expresses none of a signature's genes.
+    #[error("{cell_type:?} expresses none of the signature's genes: {}", mcp_core::quoted(.missing))]
+    NoSignatureGenes {
+        /// The cell type.
+        cell_type: String,
+        /// The genes.
+        missing: Vec<String>,
     },
     /// A sample's cells come from several donors.
     #[error(

@@ -5,7 +5,7 @@
 
 use mcp_core::{
     Error, Monitor, Seed,
-    linalg::{Basis, Operand, add_scaled, column, columns, dot, symmetric_eigen, vectorised},
+    linalg::{Basis, Operand, columns, dot, symmetric_eigen, vectorised},
     panel::Tile,
     rand::RngExt,
 };
@@ -42,7 +42,7 @@ pub(crate) fn components(
     let iterated = if size > FEW_GENES { lanczos(genes, count, monitor)? } else { None };
     let (variances, mut loadings) = match iterated {
         Some(converged) => converged,
-        None => symmetric_eigen(&genes.gram(&(0..size).collect::<Vec<_>>()))?,
+        None => symmetric_eigen(&genes.gram(&Vec::from_iter(0..size)))?,
     };
     let count = variances
         .iter()
@@ -52,17 +52,33 @@ pub(crate) fn components(
     for mut loadings in loadings.column_iter_mut().take(count) {
         loadings *= loadings[loadings.iamax()].signum();
     }
-    let scores = (0..count).into_par_iter().flat_map_iter(|component| {
-        genes.combine(column(&loadings, component).iter().copied().enumerate())
-    });
+    let mut scores = DMatrix::zeros(genes.panel.cells(), count);
+    scores.as_mut_slice().par_chunks_mut(BLOCK * genes.panel.cells().max(1)).enumerate().for_each(
+        |(block, scores)| {
+            let (weights, shift) = gene_weights(genes, |gene, lane| {
+                if block * BLOCK + lane < count {
+                    loadings[(gene, block * BLOCK + lane)]
+                } else {
+                    0.0
+                }
+            });
+            let lanes: Vec<Lanes> = genes
+                .panel
+                .tiles()
+                .iter()
+                .flat_map(|tile| score_tile(tile, &weights, shift))
+                .collect();
+            scores
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, score)| *score = lanes[at % lanes.len()][at / lanes.len()]);
+        },
+    );
     // The upper edge of the Marchenko-Pastur law.
     let cells = genes.panel.cells();
     let noise = ((cells as f64).sqrt() + (size as f64).sqrt()).powi(2);
     let signal = variances[..count].partition_point(|&variance| variance > noise);
-    Ok(Components {
-        scores: DMatrix::from_vec(cells, count, scores.collect()),
-        signal_loadings: loadings.columns(0, signal).into(),
-    })
+    Ok(Components { scores, signal_loadings: loadings.columns(0, signal).into() })
 }
 
 type Eigenpairs = (Vec<f64>, DMatrix<f64>);
@@ -146,38 +162,53 @@ fn project_out(basis: &[f64], block: &mut DMatrix<f64>) -> DMatrix<f64> {
     coefficients
 }
 
-/// Z'Z times `BLOCK` vectors.
-fn multiply(genes: &ScaledGenes, vectors: &[Vec<f64>]) -> DMatrix<f64> {
-    let size = genes.panel.genes();
-    let weights: Vec<Lanes> = (0..size)
-        .map(|gene| std::array::from_fn(|lane| vectors[lane][gene] * genes.scales[gene]))
+/// The weights on the raw values, and the constant, that give Z times `BLOCK` vectors.
+fn gene_weights(genes: &ScaledGenes, element: impl Fn(usize, usize) -> f64) -> (Vec<Lanes>, Lanes) {
+    let weights: Vec<Lanes> = (0..genes.panel.genes())
+        .map(|gene| std::array::from_fn(|lane| element(gene, lane) * genes.scales[gene]))
         .collect();
-    let mut shift = [0.0; BLOCK];
-    weights
+    let shift = weights
         .iter()
         .zip(&genes.means)
-        .for_each(|(weight, mean)| add_scaled(&mut shift, -mean, weight));
+        .fold([0.0; BLOCK], |shift, (&weight, mean)| plus(shift, -mean, weight));
+    (weights, shift)
+}
+
+/// Z'Z times `BLOCK` vectors.
+fn multiply(genes: &ScaledGenes, vectors: &[Vec<f64>]) -> DMatrix<f64> {
+    let (weights, shift) = gene_weights(genes, |gene, lane| vectors[lane][gene]);
     // The cells' scores are centred, so the genes' means drop out of the second product.
     let parts: Vec<_> =
         genes.panel.tiles().par_iter().map(|tile| multiply_tile(tile, &weights, shift)).collect();
-    DMatrix::from_fn(size, BLOCK, |gene, lane| {
+    DMatrix::from_fn(weights.len(), BLOCK, |gene, lane| {
         genes.scales[gene] * parts.iter().map(|part| part[gene][lane]).sum::<f64>()
     })
 }
 
-fn multiply_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
+fn score_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
     let first = tile.cells().start;
     let mut scores = vec![shift; tile.cells().len()];
-    let mut products = vec![[0.0; BLOCK]; weights.len()];
     vectorised(
         #[inline(always)]
         || {
+            let scores = &mut scores[..];
             for (gene, &weight) in weights.iter().enumerate() {
                 for entry in tile.gene(gene) {
                     let score = &mut scores[entry.cell as usize - first];
                     *score = plus(*score, entry.value, weight);
                 }
             }
+        },
+    );
+    scores
+}
+
+fn multiply_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
+    let (first, scores) = (tile.cells().start, &score_tile(tile, weights, shift)[..]);
+    let mut products = vec![[0.0; BLOCK]; weights.len()];
+    vectorised(
+        #[inline(always)]
+        || {
             for (gene, product) in products.iter_mut().enumerate() {
                 // Two sums hide the latency of the additions.
                 let (pairs, rest) = tile.gene(gene).as_chunks::<2>();
@@ -197,6 +228,7 @@ fn multiply_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
 }
 
 #[inline(always)]
-fn plus(sum: Lanes, factor: f32, term: Lanes) -> Lanes {
-    std::array::from_fn(|lane| sum[lane] + f64::from(factor) * term[lane])
+fn plus(sum: Lanes, factor: impl Into<f64>, term: Lanes) -> Lanes {
+    let factor = factor.into();
+    std::array::from_fn(|lane| sum[lane] + factor * term[lane])
 }

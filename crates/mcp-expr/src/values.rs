@@ -32,8 +32,8 @@ impl std::fmt::Display for Scale {
 pub(crate) struct Survey {
     /// For each cell: the sum of its values, and how many are not zero.
     pub cells: Vec<(f64, u32)>,
-    /// Types x genes: how many values are not zero.
-    pub nonzeros: Vec<u32>,
+    /// The same for each type and gene.
+    pub genes: Vec<(f64, u32)>,
     pub smallest: f32,
     largest: f32,
     integers: bool,
@@ -63,15 +63,15 @@ impl Survey {
         /// Adding and subtracting this rounds to an integer, without a call to `round`.
         const ROUNDER: f32 = 8_388_608.0;
         let first = block.cells().start;
-        let (mut cells, mut nonzeros) =
-            (vec![(0.0, 0); block.cells().len()], vec![0; types * genes]);
+        let (mut cells, mut sums) =
+            (vec![(0.0, 0); block.cells().len()], vec![(0.0, 0); types * genes]);
         let (mut smallest, mut largest, mut integers) = (0.0, 0.0, true);
         block.for_each(
             |row| type_of[row].map(|cell_type| (row - first, cell_type as usize * genes)),
             |(cell, offset), gene, value| {
-                let (total, detected) = &mut cells[cell];
-                (*total, *detected) = (*total + f64::from(value), *detected + 1);
-                nonzeros[offset + gene] += 1;
+                for (total, detected) in [&mut cells[cell], &mut sums[offset + gene]] {
+                    (*total, *detected) = (*total + f64::from(value), *detected + 1);
+                }
                 smallest = if value < smallest { value } else { smallest };
                 largest = if value > largest { value } else { largest };
                 integers &= ((value + ROUNDER) - ROUNDER == value) | (value >= ROUNDER);
@@ -86,12 +86,15 @@ impl Survey {
                 },
             );
         }
-        Self { cells, nonzeros, smallest, largest, integers, not_finite }
+        Self { cells, genes: sums, smallest, largest, integers, not_finite }
     }
 
     fn merge(mut self, later: Self) -> Self {
         self.cells.extend(later.cells);
-        self.nonzeros.iter_mut().zip(later.nonzeros).for_each(|(count, more)| *count += more);
+        self.genes
+            .iter_mut()
+            .zip(later.genes)
+            .for_each(|(sums, more)| *sums = (sums.0 + more.0, sums.1 + more.1));
         Self {
             smallest: self.smallest.min(later.smallest),
             largest: self.largest.max(later.largest),

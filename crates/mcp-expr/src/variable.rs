@@ -46,13 +46,13 @@ pub fn variable_genes(cohort: &Cohort<'_>, count: usize) -> Result<Vec<Vec<usize
 }
 
 #[derive(Clone, Copy)]
-struct Moments {
-    mean: f64,
+pub(crate) struct Moments {
+    pub mean: f64,
     variance: f64,
 }
 
 /// For each type and gene, the moments of `transform(row, type x genes + gene, value)`.
-fn moments(
+pub(crate) fn moments(
     cohort: &Cohort<'_>,
     transform: impl Fn(usize, usize, f32) -> f64 + Sync,
 ) -> Result<Vec<Vec<Moments>>, Error> {

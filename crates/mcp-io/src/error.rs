@@ -24,6 +24,12 @@ pub enum Problem {
     /// The text has no header with rows below it.
     #[error("no table was found: it needs a header and at least one row, with two or more columns")]
     NoTable,
+    /// A line of a GMT file has no genes.
+    #[error("line {line} is not a gene set: a name, a description and genes, separated by tabs")]
+    NotGmt {
+        /// The line, from 1.
+        line: usize,
+    },
     /// A row is wider or narrower than the header.
     #[error("line {line} has {found} fields, but the header has {expected}")]
     Ragged {

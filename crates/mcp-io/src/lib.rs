@@ -16,5 +16,5 @@ mod write;
 
 pub use error::{Error, Problem};
 pub use h5ad::H5ad;
-pub use text::TextTable;
+pub use text::{TextTable, read_gmt};
 pub use write::{write_csv, write_tables};

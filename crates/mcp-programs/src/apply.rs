@@ -20,12 +20,12 @@ impl Fit {
     /// ```
     /// # use mcp_core::Silent;
     /// # use mcp_expr::{Cohort, Design, features, simulate::Simulation};
-    /// # use mcp_programs::{Discovery, Fit, Preset, Views};
+    /// # use mcp_programs::{Discovery, Fit, Views};
     /// # let cells = Simulation::small().run()?.cells;
     /// # let cohort = Cohort::new(&cells, &Design::default())?;
     /// # let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
-    /// # let views = Views::new(&cohort, &pcs, Preset::Default, true)?;
-    /// # let fit = Fit::new(&Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?, &Silent)?;
+    /// # let views = Views::new(&cohort, &pcs, &Default::default())?;
+    /// # let fit = Fit::new(&Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?, 0, &Silent)?;
     /// let scores = fit.apply(&cells)?;
     /// assert!((scores.program("MCP1")?[0] - fit.scores().program("MCP1")?[0]).abs() < 1e-9);
     /// # Ok::<(), mcp_programs::Error>(())
@@ -100,7 +100,7 @@ impl Fit {
     }
 
     /// The part of the fit's design that scoring needs and the new cells can meet.
-    fn design_for(&self, cells: &Cells<'_>) -> Result<Design, Error> {
+    pub(crate) fn design_for(&self, cells: &Cells<'_>) -> Result<Design, Error> {
         let labels = cells.annotations().factor(&self.design.cell_type)?;
         let mut design = self.design.clone();
         (design.donor, design.covariates) = (Some(String::new()), Vec::new());

@@ -10,6 +10,7 @@ use crate::{Error, Note, Preset, Views};
 pub struct Discovery<'a> {
     pub(crate) views: &'a Views<'a>,
     pub(crate) notes: Vec<Note>,
+    pub(crate) seed: mcp_core::Seed,
     components: Vec<Component>,
 }
 
@@ -32,6 +33,7 @@ impl<'a> Discovery<'a> {
         Ok(Self {
             views,
             components,
+            seed: settings.seed,
             notes: Vec::from_iter(
                 (found < asked).then_some(Note::FewerCandidates { asked, found }),
             ),

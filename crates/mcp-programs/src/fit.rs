@@ -17,18 +17,27 @@ pub struct Fit {
     scale: Scale,
     notes: Vec<Note>,
     pub(crate) design: Design,
+    /// The matrix's genes, and those that each cell type expresses.
+    pub(crate) genes: Vec<String>,
+    pub(crate) detected: std::collections::BTreeMap<String, Vec<usize>>,
 }
 
 impl Fit {
     /// Finds the genes of each reported program. It reads the matrix twice, if the panels fit the
     /// cohort's memory budget.
     ///
+    /// `resamples` refits measure the genes' stability; zero skips them, and the cross-validation.
+    ///
     /// By default a program's sign is chosen so that its strongest genes go up: the sum of the
     /// cubes of its candidates' correlations is positive.
-    pub fn new(discovery: &Discovery<'_>, monitor: &dyn Monitor) -> Result<Self, Error> {
+    pub fn new(
+        discovery: &Discovery<'_>,
+        resamples: usize,
+        monitor: &dyn Monitor,
+    ) -> Result<Self, Error> {
         let (views, components) = (discovery.views, discovery.components());
         let cohort = views.cohort;
-        let search = GeneSearch::new(discovery, monitor)?;
+        let search = GeneSearch::new(discovery, resamples, monitor)?;
         let mut found = search.parts(monitor)?;
 
         let candidates = components.iter().enumerate().map(|(index, component)| Candidate {
@@ -75,9 +84,12 @@ impl Fit {
                     }),
                 }
             }
+            let parts: Vec<_> = parts.into_iter().map(|found| found.part).collect();
             programs.push(Program {
                 name: name.clone(),
-                parts: parts.into_iter().map(|found| found.part).collect(),
+                flags: crate::flags::flags(&parts),
+                held_out_correlation: search.resampling.held_out_correlation(position),
+                parts,
             });
         }
 
@@ -103,6 +115,12 @@ impl Fit {
             scale: cohort.scale(),
             notes,
             design: cohort.design().clone(),
+            genes: cohort.cells().genes().to_vec(),
+            detected: views
+                .types()
+                .iter()
+                .map(|view| (view.cell_type.name().into(), view.cell_type.genes().to_vec()))
+                .collect(),
         })
     }
 

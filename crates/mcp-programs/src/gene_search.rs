@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use crate::{
     Direction, Discovery, Error, Gene, Note, Part,
     candidates::{self, Screened},
+    resampling::Resampling,
     scoring,
     support::{self, PartnerModel},
 };
@@ -30,10 +31,15 @@ pub(crate) struct GeneSearch<'a> {
     variate_scores: Vec<Vec<Vec<f64>>>,
     screened: Vec<Screened>,
     occurrences: Vec<usize>,
+    pub resampling: Resampling<'a>,
 }
 
 impl<'a> GeneSearch<'a> {
-    pub fn new(discovery: &'a Discovery<'a>, monitor: &dyn Monitor) -> Result<Self, Error> {
+    pub fn new(
+        discovery: &'a Discovery<'a>,
+        resamples: usize,
+        monitor: &dyn Monitor,
+    ) -> Result<Self, Error> {
         let (views, components) = (discovery.views, discovery.components());
         let of_view = |view: usize| {
             let programs: Vec<usize> = (0..components.len())
@@ -56,6 +62,7 @@ impl<'a> GeneSearch<'a> {
         let screened =
             candidates::screen(views.cohort, &requests.collect::<Vec<_>>(), views.preset, monitor)?;
         Ok(Self {
+            resampling: Resampling::new(discovery, resamples, discovery.seed.named("resampling"))?,
             discovery,
             programs,
             variate_scores,
@@ -142,6 +149,7 @@ impl<'a> GeneSearch<'a> {
             support: 0.0,
             rank_score: 0.0,
             in_signature: false,
+            stability: None,
             weight: 0.0,
             mean: scaled.mean_and_sd(slot).0,
             sd: scaled.mean_and_sd(slot).1,
@@ -154,13 +162,32 @@ impl<'a> GeneSearch<'a> {
             PartnerModel::new(cohort, own, views.types()[partner].cell_type, scores, views.preset)
         });
         let means: Vec<&[f64]> = slots.iter().map(|&slot| &unit_means[slot][..]).collect();
-        support::weigh(
-            &mut genes,
-            &means,
-            &models.collect::<Result<Vec<_>, _>>()?,
-            own.genes().len(),
-            views.preset,
-        )?;
+        let models = models.collect::<Result<Vec<_>, _>>()?;
+        support::weigh(&mut genes, &means, &models, own.genes().len(), views.preset)?;
+        let own_means = own.unit_means(self.variate_scores[view][at].iter().copied().enumerate());
+        let links = models
+            .iter()
+            .filter_map(|model| model.test(&own_means, Direction::Up).transpose())
+            .map(|link| Ok(link?.0))
+            .collect::<Result<_, Error>>()?;
+
+        let signature: Vec<_> = genes
+            .iter()
+            .zip(means)
+            .filter(|(gene, _)| gene.in_signature)
+            .map(|(gene, means)| (gene.direction.sign(), means))
+            .collect();
+        let position = self.discovery.components()[..candidate]
+            .iter()
+            .filter(|earlier| earlier.is_reported())
+            .count();
+        let stabilities =
+            self.resampling.stabilities(position, view, &signature).unwrap_or_default();
+        genes
+            .iter_mut()
+            .filter(|gene| gene.in_signature)
+            .zip(stabilities)
+            .for_each(|(gene, stability)| gene.stability = Some(stability));
 
         let mut scores = scoring::fit_weights(
             &mut genes,
@@ -179,7 +206,15 @@ impl<'a> GeneSearch<'a> {
         });
         Ok(Found {
             candidate,
-            part: Part { cell_type: own.name().into(), candidates: genes, offset, quality_slope },
+            part: Part {
+                cell_type: own.name().into(),
+                candidates: genes,
+                offset,
+                quality_slope,
+                links,
+                variance_explained: views.types()[view].features.variance_explained(&scores),
+                contamination: self.screened[view].contamination[at],
+            },
             scores,
         })
     }

@@ -8,14 +8,14 @@
 //! ```
 //! use mcp_core::Silent;
 //! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
-//! use mcp_programs::{Discovery, Fit, Preset, Views};
+//! use mcp_programs::{Discovery, Fit, Views};
 //!
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
 //! let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
-//! let views = Views::new(&cohort, &pcs, Preset::Default, true)?;
+//! let views = Views::new(&cohort, &pcs, &Default::default())?;
 //! let discovery = Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?;
-//! let fit = Fit::new(&discovery, &Silent)?;
+//! let fit = Fit::new(&discovery, 30, &Silent)?;
 //! assert_eq!(fit.programs().len(), 1);
 //! # Ok::<(), mcp_programs::Error>(())
 //! ```
@@ -24,10 +24,14 @@ mod apply;
 mod candidates;
 mod discovery;
 mod fit;
+mod flags;
 mod gene_search;
+mod interpret;
 mod note;
+mod phenotype;
 mod program;
 mod report;
+mod resampling;
 mod scores;
 mod scoring;
 mod support;
@@ -35,10 +39,12 @@ mod views;
 
 pub use discovery::Discovery;
 pub use fit::Fit;
+pub use flags::Flag;
 pub use note::Note;
+pub use phenotype::Association;
 pub use program::{Candidate, Direction, Gene, Part, PartnerTest, Program};
 pub use scores::Scores;
-pub use views::{TypeView, Views};
+pub use views::{Averaging, TypeView, Views};
 
 use mcp_core::quoted;
 
@@ -87,6 +93,16 @@ pub enum Error {
         usable: Vec<String>,
         /// Why others were left out.
         notes: Vec<Note>,
+    },
+    /// Gene sets name other genes than the data.
+    #[error(
+        "only {shared} of the {listed} genes listed in the gene sets are in the data; are they of the same species, and named the same way?"
+    )]
+    ForeignSets {
+        /// The listed genes that the data have.
+        shared: usize,
+        /// All listed genes.
+        listed: usize,
     },
     /// New cells have none of a fit's cell types.
     #[error("the cells have none of the fit's cell types, {}; they have {}", quoted(.fitted), quoted(.present))]

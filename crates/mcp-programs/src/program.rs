@@ -31,6 +31,11 @@ pub struct Program {
     pub name: String,
     /// One part per member cell type.
     pub parts: Vec<Part>,
+    /// The mean correlation between its cell types on donors left out of the fit, in 10-fold
+    /// cross-validation. `None` for the published method, or without resampling.
+    pub held_out_correlation: Option<f64>,
+    /// Reasons to doubt it.
+    pub flags: Vec<crate::Flag>,
 }
 
 impl Program {
@@ -64,6 +69,13 @@ pub struct Part {
     pub offset: f64,
     /// Its slope.
     pub quality_slope: f64,
+    /// The share of the variance of the cell type's features that the score explains.
+    pub variance_explained: f64,
+    /// The share of the genes' correlations with the program that other cell types' markers explain.
+    pub contamination: f64,
+    /// For each other member: the mixed model of its variate scores on this type's sample means of
+    /// its own. These reuse the samples that defined the program, so they are optimistic.
+    pub links: Vec<PartnerTest>,
 }
 
 impl Part {
@@ -89,7 +101,7 @@ impl Part {
 }
 
 /// Whether a gene rises or falls with its program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// It rises.
@@ -136,6 +148,9 @@ pub struct Gene {
     pub rank_score: f64,
     /// Whether it is in the signature.
     pub in_signature: bool,
+    /// For a gene of the signature: the share of refits to half of the donors in which it still
+    /// follows the other cell types. `None` for the published method, or without resampling.
+    pub stability: Option<f64>,
     /// Its weight in the score, never negative.
     pub weight: f64,
     /// The mean of its normalised values in this cell type.
@@ -144,13 +159,13 @@ pub struct Gene {
     pub sd: f64,
 }
 
-/// The mixed model of another cell type's scores on a gene's sample means.
+/// The mixed model of another cell type's scores on the sample means of a gene or a score.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PartnerTest {
     /// The other cell type.
     pub cell_type: String,
-    /// The gene's coefficient.
+    /// The coefficient.
     pub estimate: f64,
     /// The two-sided p-value.
     pub p_value: f64,

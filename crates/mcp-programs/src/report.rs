@@ -22,13 +22,21 @@ impl Candidate {
 }
 
 impl Fit {
-    /// The tables `programs`, `genes`, `weights`, `scores` and `notes`.
+    /// The tables `programs`, `genes`, `weights`, `parts`, `links`, `scores`, `environment` and `notes`.
     pub fn tables(&self) -> Vec<Table<'_>> {
         let programs = self.candidates().iter().map(|candidate| {
             let Candidate {
                 name, p_value, verdict, correlation, null_correlation, cell_types, ..
             } = candidate;
-            let reported = *verdict == Verdict::Reported;
+            let (reported, program) = (*verdict == Verdict::Reported, self.program(name).ok());
+            let held_out =
+                program.and_then(|program| program.held_out_correlation).unwrap_or(f64::NAN);
+            let flags = program
+                .iter()
+                .flat_map(|program| &program.flags)
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join("; ");
             [
                 name.into(),
                 (*p_value).into(),
@@ -36,7 +44,9 @@ impl Fit {
                 candidate.reason().into(),
                 (*correlation).into(),
                 (*null_correlation).into(),
+                held_out.into(),
                 cell_types.join("; ").into(),
+                flags.into(),
             ]
         });
         let all = || {
@@ -46,6 +56,8 @@ impl Fit {
                 })
             })
         };
+        let sharing: std::collections::HashMap<_, _> =
+            self.programs().iter().map(|program| (&program.name, program.sharing())).collect();
         let genes = all().filter(|(_, _, gene)| gene.in_signature).map(|(program, part, gene)| {
             let Gene { name, direction, rank_score, weight, correlation, support, .. } = gene;
             [
@@ -57,6 +69,8 @@ impl Fit {
                 (*weight).into(),
                 (*correlation).into(),
                 (*support).into(),
+                gene.stability.unwrap_or(f64::NAN).into(),
+                sharing[program][&(name.as_str(), *direction)].len().into(),
             ]
         });
         let weights =
@@ -74,6 +88,37 @@ impl Fit {
                     (*quality_slope).into(),
                 ]
             });
+        let members = || {
+            self.programs()
+                .iter()
+                .flat_map(|program| program.parts.iter().map(move |part| (&program.name, part)))
+        };
+        let parts = members().map(|(program, part)| {
+            [
+                program.into(),
+                (&part.cell_type).into(),
+                part.signature().count().into(),
+                part.variance_explained.into(),
+                part.contamination.into(),
+            ]
+        });
+        let links = members().flat_map(|(program, part)| {
+            part.links.iter().map(move |link| {
+                [
+                    program.into(),
+                    (&part.cell_type).into(),
+                    (&link.cell_type).into(),
+                    link.estimate.into(),
+                    link.p_value.into(),
+                ]
+            })
+        });
+        let environment = self
+            .scores()
+            .cells()
+            .iter()
+            .zip(self.scores().environment())
+            .map(|(cell, score)| [cell.into(), score.into()]);
         let notes = std::iter::once(format!("The values are {}.", self.scale()))
             .chain(self.notes().iter().map(ToString::to_string));
         vec![
@@ -86,7 +131,9 @@ impl Fit {
                     "reason",
                     "correlation",
                     "null_correlation",
+                    "held_out_correlation",
                     "cell_types",
+                    "flags",
                 ],
                 programs,
             ),
@@ -101,6 +148,8 @@ impl Fit {
                     "weight",
                     "correlation",
                     "support",
+                    "stability",
+                    "shared_by",
                 ],
                 genes,
             ),
@@ -118,7 +167,18 @@ impl Fit {
                 ],
                 weights,
             ),
+            Table::from_rows(
+                "parts",
+                ["program", "cell_type", "genes", "variance_explained", "contamination"],
+                parts,
+            ),
+            Table::from_rows(
+                "links",
+                ["program", "cell_type", "partner", "estimate", "p_value"],
+                links,
+            ),
             self.scores().table(),
+            Table::from_rows("environment", ["cell", "environment_score"], environment),
             Table::from_rows("notes", ["note"], notes.map(|note| [note.into()])),
         ]
     }
@@ -150,7 +210,15 @@ impl fmt::Display for Fit {
                 "\n{name}: {} (p = {p_value:.3}; correlation {correlation:.2}, shuffled {null_correlation:.2})",
                 candidate.reason()
             )?;
-            for part in self.program(name).iter().flat_map(|program| &program.parts) {
+            let Ok(program) = self.program(name) else { continue };
+            program
+                .held_out_correlation
+                .map_or(Ok(()), |held_out| writeln!(f, "  Held-out correlation {held_out:.2}"))?;
+            program
+                .flags
+                .iter()
+                .try_for_each(|flag| writeln!(f, "  FLAGGED: it is explained by {flag}"))?;
+            for part in &program.parts {
                 let best: Vec<String> = part
                     .signature()
                     .take(5)

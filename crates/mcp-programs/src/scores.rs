@@ -109,6 +109,34 @@ impl Scores {
             .collect())
     }
 
+    /// Each cell's environment score: minus the summed distance between its z-scored program scores
+    /// and the average of the other member types' means in its sample. Low means out of place. NaN
+    /// where no program gives a comparison.
+    pub fn environment(&self) -> Vec<f64> {
+        let (mut distances, samples) = (vec![f64::NAN; self.cells.len()], self.samples.groups());
+        for scores in self.programs.iter().flat_map(|program| self.standardised(program)) {
+            for cells in &samples {
+                let mut sums = vec![(0.0, 0.0); self.cell_types.levels().len()];
+                let scored = || {
+                    cells
+                        .iter()
+                        .filter(|&&cell| !scores[cell].is_nan())
+                        .filter_map(|&cell| Some((cell, self.cell_types.code(cell)?)))
+                };
+                scored().for_each(|(cell, own)| {
+                    sums[own] = (sums[own].0 + scores[cell], sums[own].1 + 1.0)
+                });
+                let means = || sums.iter().filter(|sum| sum.1 > 0.0).map(|sum| sum.0 / sum.1);
+                let (total, others) = (means().sum::<f64>(), means().count() as f64 - 1.0);
+                for (cell, own) in scored().filter(|_| others > 0.0) {
+                    let expected = (total - sums[own].0 / sums[own].1) / others;
+                    distances[cell] = distances[cell].min(0.0) - (scores[cell] - expected).abs();
+                }
+            }
+        }
+        distances
+    }
+
     /// What was missing when a fit was applied to these cells.
     pub fn notes(&self) -> &[Note] {
         &self.notes

@@ -61,9 +61,27 @@ impl<'a> PartnerModel<'a> {
         })
     }
 
-    fn test(&self, unit_means: &[f64]) -> Result<Option<mcp_mixed::GroupEffect>, Error> {
+    /// The test of one value per unit, with its one-sided p-value in the given direction.
+    pub fn test(
+        &self,
+        unit_means: &[f64],
+        direction: Direction,
+    ) -> Result<Option<(PartnerTest, f64)>, Error> {
         let Some(batch) = &self.batch else { return Ok(None) };
-        Ok(batch.test(&self.units.iter().map(|&unit| unit_means[unit]).collect::<Vec<_>>())?)
+        Ok(batch.test(&self.units.iter().map(|&unit| unit_means[unit]).collect::<Vec<_>>())?.map(
+            |effect| {
+                let (estimate, p_value) = (effect.test.estimate, effect.test.p_value);
+                (
+                    PartnerTest {
+                        cell_type: self.partner.name().into(),
+                        estimate,
+                        p_value,
+                        is_singular: effect.is_singular,
+                    },
+                    effect.test.one_sided(direction.sign()),
+                )
+            },
+        ))
     }
 }
 
@@ -79,15 +97,11 @@ pub(crate) fn weigh(
     // Genes x partners. A test that is impossible counts against the gene.
     let one_sided = genes.par_iter_mut().zip(unit_means).map(|(gene, means)| {
         let of_partner = |model: &PartnerModel<'_>| {
-            let Some(effect) = model.test(means)? else { return Ok(f64::NAN) };
-            let (estimate, p_value) = (effect.test.estimate, effect.test.p_value);
-            gene.partners.push(PartnerTest {
-                cell_type: model.partner.name().into(),
-                estimate,
-                p_value,
-                is_singular: effect.is_singular,
-            });
-            Ok(effect.test.one_sided(gene.direction.sign()))
+            let Some((test, one_sided)) = model.test(means, gene.direction)? else {
+                return Ok(f64::NAN);
+            };
+            gene.partners.push(test);
+            Ok(one_sided)
         };
         models.iter().map(of_partner).collect::<Result<Vec<f64>, Error>>()
     });

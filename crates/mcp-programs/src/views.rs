@@ -14,6 +14,40 @@ const FEWEST_UNITS: usize = 5;
 const FILTER_CELLS: usize = 15;
 const FILTER_FDR: f64 = 0.05;
 
+/// How features become [`Views`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Averaging {
+    /// The version of the method.
+    pub preset: Preset,
+    /// Whether to keep only the features that differ between samples; true.
+    pub filter: bool,
+    /// The cell types that a sample must have to be used, the paper's N_min. By default 2; the
+    /// published method needs all.
+    pub min_types: Option<usize>,
+}
+
+impl Default for Averaging {
+    fn default() -> Self {
+        Self { preset: Preset::Default, filter: true, min_types: None }
+    }
+}
+
+impl Averaging {
+    /// Checks the settings. [`Views::new`] calls this.
+    pub fn check(&self) -> Result<(), mcp_core::Error> {
+        let valid = |least| least >= 2 && self.preset == Preset::Default;
+        self.min_types.map_or(Ok(()), |least| {
+            mcp_core::Error::check_setting(
+                "min_types",
+                least,
+                valid(least),
+                "at least 2, and left out with the published preset",
+            )
+        })
+    }
+}
+
 /// Each usable cell type's features, averaged over the samples.
 ///
 /// The [crate's example](crate) builds them.
@@ -21,6 +55,7 @@ const FILTER_FDR: f64 = 0.05;
 pub struct Views<'a> {
     pub(crate) cohort: &'a Cohort<'a>,
     pub(crate) preset: Preset,
+    pub(crate) filter: bool,
     pub(crate) notes: Vec<Note>,
     units: Units,
     types: Vec<TypeView<'a>>,
@@ -38,20 +73,21 @@ pub struct TypeView<'a> {
     pub kept: Vec<usize>,
     /// The averages, with a row for each of [`Views::units`].
     pub view: View,
+    pub(crate) moments: UnitMoments,
 }
 
 impl<'a> Views<'a> {
-    /// Averages `features`, which has one entry per cell type of the cohort. With `filter`, only
-    /// features that differ between samples are kept.
+    /// Averages `features`, which has one entry per cell type of the cohort.
     ///
     /// By default a view holds confounder-free means for every sample that has its type, weighted
     /// by precision. Published views hold clipped medians for the samples that have every type.
     pub fn new(
         cohort: &'a Cohort<'a>,
         features: &'a [Features],
-        preset: Preset,
-        filter: bool,
+        averaging: &Averaging,
     ) -> Result<Self, Error> {
+        averaging.check()?;
+        let Averaging { preset, filter, min_types } = *averaging;
         mcp_core::Error::check_length(
             "the list of features by cell type",
             features.len(),
@@ -60,6 +96,7 @@ impl<'a> Views<'a> {
         let mut views = Self {
             cohort,
             preset,
+            filter,
             notes: Vec::new(),
             units: cohort.units().clone(),
             types: Vec::new(),
@@ -93,14 +130,21 @@ impl<'a> Views<'a> {
                     features,
                     view: moments.view(&kept)?,
                     kept,
+                    moments,
                 });
             }
         }
         let usable: Vec<_> =
             views.types.iter().map(|view| (view.cell_type, view.features)).collect();
         views.require_two(&usable)?;
-        let used = views
-            .shared_units(&usable, if preset == Preset::Published { usable.len() } else { 2 })?;
+        let used = views.shared_units(
+            &usable,
+            if preset == Preset::Published {
+                usable.len()
+            } else {
+                min_types.unwrap_or(2).min(usable.len())
+            },
+        )?;
         views.note_coverage(&used);
         if preset == Preset::Published {
             views.units = Units::new(used.iter().map(|&unit| &cohort.units().names()[unit]));
@@ -108,6 +152,11 @@ impl<'a> Views<'a> {
                 view.view = View::new(
                     clipped_medians(view.cell_type, view.features, &view.kept)?.select_rows(&used),
                 )?;
+            }
+        } else if used.len() < cohort.units().len() {
+            for view in &mut views.types {
+                view.moments = view.moments.restricted(|unit| used.binary_search(&unit).is_ok());
+                view.view = view.moments.view(&view.kept)?;
             }
         }
         Ok(views)

@@ -82,7 +82,7 @@ fn units_order_layout_and_threads_change_nothing() {
 
 #[test]
 fn dynamics_come_back_in_the_users_units() {
-    for (factor, kind) in [(1e-3, "proportions"), (0.1, "percentages"), (2.345, "abundances")] {
+    for (factor, kind) in [(1e-3, "proportions"), (0.0999, "percentages"), (2.345, "abundances")] {
         let fit = fit(&wide("time,A,B,C", |time, counts| {
             format!(
                 "{time},{}",

@@ -1,14 +1,20 @@
 //! Error rates and power of DIALOGUE on simulated cohorts, with `published` beside the default.
 
+mod checks;
 mod null;
 mod recovery;
 
 use clap::Parser;
 use mcp_benches::Outcome;
 use mcp_suite::{
-    Cells, Seed,
-    dialogue::{Error, FeatureKind, Fit, Pipeline, Preset, Settings},
-    expr::simulate::{Simulated, Simulation},
+    Seed,
+    core::Silent,
+    dialogue::{Discovery, Error, Fit, Pipeline, Preset, Settings},
+    expr::{
+        Cohort,
+        features::Features,
+        simulate::{Simulated, Simulation},
+    },
 };
 use rayon::prelude::*;
 
@@ -22,6 +28,9 @@ struct Arguments {
     /// Cohorts per design with programs
     #[arg(long, default_value_t = 200)]
     cohorts: usize,
+    /// Cohorts per design of which only the power is measured
+    #[arg(long, default_value_t = 50)]
+    power_cohorts: usize,
     /// The root of all seeds. Defaults were chosen on 1; the documentation reports 2027
     #[arg(long, default_value_t = 2027)]
     seed: u64,
@@ -39,14 +48,19 @@ impl Arguments {
         count: usize,
         design: &Simulation,
         settings: &Settings,
-        measure: impl Fn(&Simulated, Option<&Fit>) -> T + Sync,
+        measure: impl Fn(&Simulated, Option<&Discovery<'_>>) -> Outcome<T> + Sync,
     ) -> Outcome<[Vec<T>; 2]> {
         let cohort = |index| {
             let mut design = design.clone();
             design.seed = Seed(self.seed).named(row).nth(index);
             let simulated = design.run()?;
-            let [default, published] = fit_both(&simulated.cells, settings, design.seed)?
-                .map(|fit| measure(&simulated, fit.as_ref()));
+            let [default, published] = {
+                let cohort = Pipeline::new(settings)?.cohort(&simulated.cells)?;
+                let pcs = Pipeline::new(&Settings::published())?.features(&cohort)?;
+                discover_both(&cohort, &pcs, settings, design.seed, |discovery| {
+                    measure(&simulated, discovery)
+                })?
+            };
             Ok((default, published))
         };
         let (default, published) = (0..count)
@@ -58,26 +72,30 @@ impl Arguments {
     }
 }
 
-/// The default and the published fit, on the same PCs. `None` where too little is left to fit.
-fn fit_both(cells: &Cells<'_>, settings: &Settings, seed: Seed) -> Outcome<[Option<Fit>; 2]> {
-    let cohort = Pipeline::new(settings)?.cohort(cells)?;
-    let pcs = Pipeline::new(&Settings::published())?.features(&cohort)?;
-    let fit = |preset| -> Outcome<Option<Fit>> {
-        let rotate = preset == Preset::Default && settings.features != Some(FeatureKind::Pcs);
-        let features = pcs
-            .iter()
-            .cloned()
-            .map(|pcs| if rotate { pcs.rotated() } else { Ok(pcs) })
-            .collect::<Result<Vec<_>, _>>()?;
+/// Measures the default and the published search on the same PCs. There is no search where too
+/// little is left to fit.
+fn discover_both<T>(
+    cohort: &Cohort<'_>,
+    pcs: &[Features],
+    settings: &Settings,
+    seed: Seed,
+    measure: impl Fn(Option<&Discovery<'_>>) -> Outcome<T>,
+) -> Outcome<[T; 2]> {
+    let run = |preset, features: &[Features]| {
         let mut settings = settings.clone();
         (settings.preset, settings.seed) = (preset, seed.named("fit"));
         let pipeline = Pipeline::new(&settings)?;
-        match pipeline.views(&cohort, &features) {
-            Err(Error::TooFewTypes { .. } | Error::TooFewUnits { .. }) => Ok(None),
-            views => Ok(Some(pipeline.signatures(&pipeline.discover(&views?)?)?)),
+        match pipeline.views(cohort, features) {
+            Err(Error::TooFewTypes { .. } | Error::TooFewUnits { .. }) => measure(None),
+            views => measure(Some(&pipeline.discover(&views?)?)),
         }
     };
-    Ok([fit(Preset::Default)?, fit(Preset::Published)?])
+    let rotated = pcs.iter().cloned().map(Features::rotated).collect::<Result<Vec<_>, _>>()?;
+    Ok([run(Preset::Default, &rotated)?, run(Preset::Published, pcs)?])
+}
+
+fn fit(discovery: Option<&Discovery<'_>>) -> Outcome<Option<Fit>> {
+    Ok(discovery.map(|discovery| Fit::new(discovery, 0, &Silent)).transpose()?)
 }
 
 fn settings(programs: usize) -> Settings {
@@ -95,5 +113,6 @@ fn design(change: impl FnOnce(&mut Simulation)) -> Simulation {
 fn main() -> Outcome {
     let arguments = Arguments::parse();
     null::run(&arguments)?;
-    recovery::run(&arguments)
+    recovery::run(&arguments)?;
+    checks::run(&arguments)
 }

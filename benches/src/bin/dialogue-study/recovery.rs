@@ -7,7 +7,7 @@ use mcp_suite::{
     expr::simulate::{Level, Planted, Simulated, Truth},
 };
 
-use crate::{Arguments, design, settings};
+use crate::{Arguments, design, fit, settings};
 
 /// A reported program recovers a planted one if its sample scores correlate at least this well
 /// with the planted activity. An even mixture of two programs reaches about 0.65 with each.
@@ -104,6 +104,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
                 (design.cell_types, design.programs) = (6, planted(&[1, 4], Level::Sample))
             }),
         ),
+        ("one: a rare state".into(), design(|design| design.programs = planted(&[], Level::Rare))),
         (
             "one: between donors".into(),
             design(|design| {
@@ -129,8 +130,17 @@ pub fn run(arguments: &Arguments) -> Outcome {
     println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
     for (row, design) in designs.iter().filter(|(row, _)| arguments.wants(row)) {
         let count = design.programs.len();
-        let results =
-            arguments.simulate(row, arguments.cohorts, design, &settings(count + 1), measure)?;
+        let results = arguments.simulate(
+            row,
+            if ["one: all types", "one: 3 of 4 types", "two: 30 samples"].contains(&row.as_str()) {
+                arguments.cohorts
+            } else {
+                arguments.power_cohorts
+            },
+            design,
+            &settings(count + 1),
+            |simulated, discovery| Ok(measure(simulated, fit(discovery)?.as_ref())),
+        )?;
         for (preset, all) in ["default", "published"].into_iter().zip(results) {
             let share = |holds: &dyn Fn(&Recovery) -> bool| rate(all.iter().map(holds));
             let average = |values: fn(&Recovery) -> &Vec<f64>| {

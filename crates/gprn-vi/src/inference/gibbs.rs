@@ -30,7 +30,7 @@ pub struct Gibbs {
     /// Draws kept from each chain; 300.
     pub draws: usize,
     /// While the chains disagree (R-hat above 1.05), they go on with three times the sweeps per draw,
-    /// and what came before counts as warm-up. This is the most sweeps per draw. By default it is 27
+    /// and what came before counts as warm-up. This is the most sweeps per draw. By default it is 9
     /// for small models, and falls to 1 as a sweep gets dearer.
     pub most_thinning: Option<usize>,
 }
@@ -73,7 +73,7 @@ impl Gibbs {
         let (samples, edges) =
             (model.samples(), model.mask.sources.iter().map(Vec::len).sum::<usize>());
         let sweep_cost = samples * samples * (model.mask.series() * samples + 20 * edges);
-        let most_thinning = self.most_thinning.unwrap_or((30_000_000 / sweep_cost).min(27));
+        let most_thinning = self.most_thinning.unwrap_or((30_000_000 / sweep_cost).min(9));
         let mut chains: Vec<Chain> = (0..self.chains).map(|_| Chain::default()).collect();
         let mut thinning = 1;
         let (r_hat, effective_draws) = loop {

@@ -41,7 +41,11 @@ pub(super) fn draw(design: &Simulation, latent: &Latent, sample: usize) -> Sampl
     for &index in &cells.types {
         rates.clone_from(&profiles[index]);
         for factor in &latent.types[index].factors {
-            let activity = factor.cell_sd * rng.sample::<f64, _>(StandardNormal);
+            let activity = if factor.is_rare {
+                6.0 * factor.sample_activity[sample] * f64::from(rng.random_bool(0.1))
+            } else {
+                factor.cell_sd * rng.sample::<f64, _>(StandardNormal)
+            };
             factor
                 .loadings
                 .iter()
@@ -79,7 +83,7 @@ fn profile(design: &Simulation, latent: &Latent, index: usize, sample: usize) ->
     if let Some(shifts) = latent.batch_shifts.get(latent.batches[sample]) {
         add_scaled(&mut log_rates, 1.0, shifts);
     }
-    for factor in &latent.types[index].factors {
+    for factor in latent.types[index].factors.iter().filter(|factor| !factor.is_rare) {
         factor.loadings.iter().for_each(|&(gene, loading)| {
             log_rates[gene] += loading * factor.sample_activity[sample]
         });

@@ -32,6 +32,8 @@ pub(super) struct LatentFactor {
     pub loadings: Vec<(usize, f64)>,
     pub sample_activity: Vec<f64>,
     pub cell_sd: f64,
+    /// Whether `sample_activity` marks the samples in which some cells are in a rare state.
+    pub is_rare: bool,
 }
 
 pub(super) fn normals(rng: &mut Rng, count: usize, sd: f64) -> Vec<f64> {
@@ -114,13 +116,19 @@ impl Latent {
         let mut factors = Vec::new();
         for program in programs {
             let own = activity(rng, &self.donors, design.programs[program].level);
-            let sample_activity = mix(&self.activities[program], &own, MEMBER_CORRELATION);
+            let is_rare = design.programs[program].level == Level::Rare;
+            let sample_activity = if is_rare {
+                own
+            } else {
+                mix(&self.activities[program], &own, MEMBER_CORRELATION)
+            };
             let loadings = loadings(rng, 0.45 * 0.85f64.powi(program as i32));
             factors.push(LatentFactor {
                 program: Some(program),
                 loadings,
                 sample_activity,
                 cell_sd: 0.6,
+                is_rare,
             });
         }
         for _ in 0..PRIVATE_FACTORS {
@@ -134,12 +142,14 @@ impl Latent {
                 loadings: loadings(rng, 0.35),
                 sample_activity,
                 cell_sd: 0.6,
+                is_rare: false,
             });
             factors.push(LatentFactor {
                 program: None,
                 loadings: loadings(rng, 0.35),
                 sample_activity: vec![0.0; design.samples],
                 cell_sd: 1.0,
+                is_rare: false,
             });
         }
 
@@ -173,6 +183,7 @@ fn activity(rng: &mut Rng, donors: &[usize], level: Level) -> Vec<f64> {
         let (first, centre) = (values[0], stats::mean(&values));
         match level {
             Level::Sample => {}
+            Level::Rare => values.fill(f64::from(samples[0] % 5 == 0)),
             Level::Donor => values.fill(first),
             Level::WithinDonor => values.iter_mut().for_each(|value| {
                 *value = (*value - centre) * (count as f64 / (count - 1).max(1) as f64).sqrt()

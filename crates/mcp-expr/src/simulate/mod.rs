@@ -85,6 +85,8 @@ pub enum Level {
     Donor,
     /// Between the samples of a donor only.
     WithinDonor,
+    /// A rare state: in every fifth sample, a tenth of the members' cells have activity 6, and all others none.
+    Rare,
 }
 
 /// A simulated cohort.

@@ -33,10 +33,7 @@ impl Row {
 
 impl Grid {
     pub fn read(reader: impl Read) -> Result<Self, Problem> {
-        let mut bytes = Vec::new();
-        reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        mcp_core::Error::check_limit("or more bytes of text", bytes.len(), MOST_BYTES)?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let text = decode(reader)?;
         // The delimiter is the one that gives most lines the same width. Commas come after the
         // others, because they may also be decimal marks.
         let regularity = |&delimiter: &u8| {
@@ -115,6 +112,13 @@ impl Grid {
             })
             .collect()
     }
+}
+
+pub(super) fn decode(reader: impl Read) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    mcp_core::Error::check_limit("or more bytes of text", bytes.len(), MOST_BYTES)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// A label that was not UTF-8 would be garbled, and then match nothing.

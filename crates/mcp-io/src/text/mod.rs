@@ -1,5 +1,6 @@
 //! Tables in delimited text.
 
+mod gmt;
 mod grid;
 mod numbers;
 
@@ -8,6 +9,7 @@ use std::{collections::BTreeSet, io::Read, path::Path};
 use mcp_core::{Annotations, Column, Factor, LigandReceptor, Prior};
 
 use crate::{Error, Problem, error::at};
+pub use gmt::read_gmt;
 use grid::Grid;
 use numbers::{Field, Notation};
 

@@ -12,6 +12,7 @@
 //! ```
 
 mod settings;
+pub mod tables;
 
 use mcp_core::{Cells, Monitor, NullModel, Silent};
 use mcp_expr::{
@@ -19,7 +20,8 @@ use mcp_expr::{
     features::{self, Features},
 };
 pub use mcp_programs::{
-    Candidate, Direction, Discovery, Error, Fit, Gene, Note, Part, Preset, Program, Scores, Views,
+    Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, Note, Part, Preset,
+    Program, Scores, Views,
 };
 pub use settings::{FeatureKind, Settings};
 
@@ -92,6 +94,10 @@ impl<'a> Pipeline<'a> {
     /// Stage 1: checks the cells, and sorts them into types and samples.
     pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error> {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
+        self.settings
+            .phenotype
+            .iter()
+            .try_for_each(|name| cells.annotations().column(name).map(drop))?;
         Ok(Cohort::new(cells, &self.settings.design())?)
     }
 
@@ -100,7 +106,7 @@ impl<'a> Pipeline<'a> {
         let Settings { variable_genes, components, .. } = self.settings;
         let pcs =
             || features::principal_components(cohort, variable_genes, components, self.monitor);
-        Ok(match (&self.settings.embedding, self.settings.feature_kind()) {
+        let mut all = match (&self.settings.embedding, self.settings.feature_kind()) {
             (Some(name), _) => features::embedding(cohort, name)?,
             (None, FeatureKind::RotatedPcs) => {
                 pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
@@ -109,7 +115,11 @@ impl<'a> Pipeline<'a> {
             (None, FeatureKind::Genes) => {
                 features::scaled_genes(cohort, variable_genes, self.monitor)?
             }
-        })
+        };
+        for (cell_type, genes) in &self.settings.signatures {
+            all[cohort.position(cell_type)?] = features::signature(cohort, cell_type, genes)?;
+        }
+        Ok(all)
     }
 
     /// Stage 3: the features that differ between samples, averaged over each sample.
@@ -118,7 +128,7 @@ impl<'a> Pipeline<'a> {
         cohort: &'c Cohort<'c>,
         features: &'c [Features],
     ) -> Result<Views<'c>, Error> {
-        Views::new(cohort, features, self.settings.preset, self.settings.filter_features)
+        Views::new(cohort, features, &self.settings.averaging())
     }
 
     /// Stage 4: candidate programs, their significance and their member cell types.
@@ -128,6 +138,14 @@ impl<'a> Pipeline<'a> {
 
     /// Stage 5: the reported programs' genes, and the cells' scores.
     pub fn signatures(&self, discovery: &Discovery<'_>) -> Result<Fit, Error> {
-        Fit::new(discovery, self.monitor)
+        Fit::new(discovery, self.settings.resamples, self.monitor)
+    }
+
+    /// Tests the settings' phenotype against a fit of these cells; empty if none is set.
+    pub fn associations(&self, fit: &Fit, cells: &Cells<'_>) -> Result<Vec<Association>, Error> {
+        self.settings
+            .phenotype
+            .as_ref()
+            .map_or(Ok(Vec::new()), |name| fit.associations(fit.scores(), cells, name))
     }
 }

@@ -56,6 +56,9 @@ pub struct Settings {
     pub exclude_genes: Vec<String>,
     /// An embedding to use as the features.
     pub embedding: Option<String>,
+    /// Given genes by cell type. Their score replaces that type's features, so programs start from
+    /// them; giving them for every type tests them as a program.
+    pub signatures: BTreeMap<String, mcp_core::SignedGenes>,
     /// The features to compute when there is no embedding; rotated PCs, or PCs when published.
     pub features: Option<FeatureKind>,
     /// Variable genes per cell type; 2,000, and at most 20,000.
@@ -64,6 +67,8 @@ pub struct Settings {
     pub components: usize,
     /// Whether to keep only the features that differ between samples; true.
     pub filter_features: bool,
+    /// The cell types that a sample must have to be used; 2, or all when published.
+    pub min_types: Option<usize>,
     /// The most programs to look for; 5.
     pub programs: usize,
     /// The bound on the features' weights: `"adaptive"`, `"tuned"` or a fraction; adaptive, or 0.5 when published.
@@ -74,6 +79,10 @@ pub struct Settings {
     pub alpha: Option<f64>,
     /// Whether the default preset also searches each pair of cell types; true.
     pub pairwise: bool,
+    /// Refits that measure the genes' stability; 30. Zero skips them, and the cross-validation.
+    pub resamples: usize,
+    /// A column to test against the programs, in [`Pipeline::associations`](super::Pipeline::associations).
+    pub phenotype: Option<String>,
     /// The seed of the permutations; 0.
     pub seed: Seed,
     /// Megabytes for transposed copies of the matrix; 256. It does not affect results.
@@ -110,6 +119,10 @@ impl Default for Settings {
             scale,
             exclude_genes,
             embedding: None,
+            signatures: BTreeMap::new(),
+            min_types: None,
+            resamples: 30,
+            phenotype: None,
             features: None,
             variable_genes: 2000,
             components: 30,
@@ -145,6 +158,13 @@ impl Settings {
             (1..=500).contains(&self.components),
             "from 1 to 500",
         )?;
+        Error::check_setting(
+            "resamples",
+            self.resamples,
+            self.resamples <= 10_000,
+            "at most 10,000",
+        )?;
+        self.averaging().check()?;
         let one_source = self.embedding.is_none() || self.features.is_none();
         Error::check_setting(
             "features",
@@ -164,6 +184,13 @@ impl Settings {
         } else {
             FeatureKind::RotatedPcs
         })
+    }
+
+    pub(super) fn averaging(&self) -> mcp_programs::Averaging {
+        let mut averaging = mcp_programs::Averaging::default();
+        (averaging.preset, averaging.filter, averaging.min_types) =
+            (self.preset, self.filter_features, self.min_types);
+        averaging
     }
 
     pub(super) fn design(&self) -> Design {

@@ -1,0 +1,139 @@
+//! Whether a program's scores go with a phenotype.
+
+use mcp_core::{Cells, Column, Factor, stats};
+use mcp_mixed::{Criterion, FTest, Model};
+use rayon::prelude::*;
+
+use crate::{Error, Fit, Scores};
+
+/// One test of a phenotype.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Association {
+    /// The program.
+    pub program: String,
+    /// The cell type, or `None` for all the members together.
+    pub cell_type: Option<String>,
+    /// The cells that have both a score and a phenotype.
+    pub cells: usize,
+    /// The test. `None` if the phenotype is constant in these cells, or the covariates determine it.
+    pub test: Option<FTest>,
+    /// The phenotype's coefficients, in standard deviations of the score: its slope, or each class
+    /// against the first in sorted order.
+    pub effects: Vec<(String, f64)>,
+}
+
+impl Fit {
+    /// Tests a column of the cells, with two classes, several, or continuous, against each program:
+    /// in each member type, then in all together. `scores` are those of `cells`, from
+    /// [`scores`](Self::scores) or [`apply`](Self::apply). Cells without a phenotype are left out.
+    ///
+    /// The model is `score ~ covariates + phenotype + (1 | sample) + (1 | donor)`, so that samples and
+    /// donors, not cells, are the evidence. The joint model adds the cell type, and its random
+    /// intercept in each sample.
+    pub fn associations(
+        &self,
+        scores: &Scores,
+        cells: &Cells<'_>,
+        phenotype: &str,
+    ) -> Result<Vec<Association>, Error> {
+        let column =
+            |name: &str| Ok::<_, Error>(cells.annotations().column(name)?.select(scores.rows()));
+        let is_same = scores
+            .rows()
+            .iter()
+            .zip(scores.cells())
+            .all(|(&row, name)| cells.names().get(row) == Some(name));
+        mcp_core::Error::check_setting(
+            "cells",
+            format_args!("another set"),
+            is_same,
+            "the cells that were scored",
+        )?;
+        let covariates = self
+            .design
+            .covariates
+            .iter()
+            .filter(|name| *name != phenotype)
+            .map(|name| Ok((name, column(name)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        let donors = self
+            .design
+            .donor_column(cells)
+            .map(|name| column(name).map(|donors| donors.to_factor().into_owned()))
+            .transpose()?;
+        let values = column(phenotype)?;
+
+        let jobs = self.programs().iter().flat_map(|program| {
+            program
+                .parts
+                .iter()
+                .map(|part| Some(&part.cell_type))
+                .chain([None])
+                .map(move |cell_type| (&program.name, cell_type))
+        });
+        let test = |(program, cell_type): (&String, Option<&String>)| {
+            let standardised = scores.standardised(program)?;
+            let is_wanted = |&cell: &usize| {
+                cell_type.is_none_or(|name| scores.cell_types().label(cell) == Some(name))
+                    && !standardised[cell].is_nan()
+            };
+            let rows: Vec<usize> = (0..standardised.len())
+                .filter(is_wanted)
+                .filter(|&cell| values.is_present(cell))
+                .collect();
+            let (types, samples) = (
+                scores.cell_types().select(rows.iter().copied()),
+                scores.samples().select(rows.iter().copied()),
+            );
+            let pairs = Factor::from_labels(
+                types.codes().zip(samples.codes()).map(|pair| format!("{pair:?}")),
+            );
+            let mut model =
+                Model::new(rows.iter().map(|&cell| standardised[cell]).collect::<Vec<_>>())?;
+            model = model
+                .random("sample", samples)?
+                .random("type in sample", pairs)?
+                .fixed(" cell type", types)?;
+            for (name, covariate) in &covariates {
+                model = model.fixed(name, covariate.select(&rows))?;
+            }
+            for donors in donors.iter() {
+                model = model.random("donor", donors.select(rows.iter().copied()))?;
+            }
+            let tested: Column = values.select(&rows);
+            let coefficients: Vec<String> =
+                tested.regressors(phenotype)?.into_iter().map(|(name, _)| name).collect();
+            let fit = match model.fixed(phenotype, tested)?.fit(Criterion::Reml) {
+                Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => None,
+                fit => Some(fit?),
+            };
+            let effects = coefficients
+                .into_iter()
+                .filter_map(|name| Some((fit.as_ref()?.coefficient(&name).ok()?.estimate, name)))
+                .map(|(effect, name)| (name, effect))
+                .collect();
+            Ok(Association {
+                program: program.clone(),
+                cell_type: cell_type.cloned(),
+                cells: rows.len(),
+                test: fit.and_then(|fit| fit.term(phenotype).ok()),
+                effects,
+            })
+        };
+        jobs.collect::<Vec<_>>().into_par_iter().map(test).collect()
+    }
+}
+
+impl Scores {
+    /// A program's scores as z-scores within each cell type.
+    pub(crate) fn standardised(&self, program: &str) -> Result<Vec<f64>, mcp_core::Error> {
+        let mut scores = self.program(program)?.to_vec();
+        for cells in self.cell_types().groups() {
+            let (centre, sd) =
+                stats::mean_and_sd(&cells.iter().map(|&cell| scores[cell]).collect::<Vec<_>>());
+            cells.iter().for_each(|&cell| scores[cell] = (scores[cell] - centre) / sd);
+        }
+        Ok(scores)
+    }
+}
