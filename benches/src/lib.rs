@@ -74,3 +74,17 @@ pub fn python(script: &str) -> Command {
     command.arg(peer(script));
     command
 }
+
+/// A command that builds and runs a Rust peer under `benches/peers`.
+pub fn rust_peer(name: &str) -> Command {
+    let mut command = Command::new("cargo");
+    command
+        .args(["run", "--quiet", "--release", "--manifest-path"])
+        .arg(peer(name).join("Cargo.toml"));
+    command
+}
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/dialogue.md"), include_str!("../../docs/diisco.md"))]
+struct Manual;

@@ -6,7 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use common::{Row, path};
 use mcp_suite::{
-    core::{Silent, stats},
+    Cells, Factor, Matrix, Seed,
+    core::{
+        Silent,
+        rand::{RngExt, seq::SliceRandom},
+        stats,
+    },
     dialogue::{self, Gene, Pipeline, Settings},
     expr::screen,
 };
@@ -248,4 +253,46 @@ fn kangs_program_holds_out_follows_stimulation_and_is_interferon() {
                 .starts_with("HALLMARK_INTERFERON")
         );
     }
+}
+
+/// Real markers are far more specific than simulated ones, so ambient RNA matters more here.
+#[test]
+#[cfg_attr(not(mcp_data), ignore = "needs MCP_DATA")]
+fn ambient_rna_added_to_kang_is_flagged() {
+    let source = dialogue::read(path("data/cohorts/kang.h5ad"), &Settings::default()).unwrap();
+    let [types, phenotypes] = ["cell_type", "phenotype"]
+        .map(|name| source.annotations().factor(name).unwrap().into_owned());
+    // Control cells are dealt into 20 samples at random, so the samples differ only by what is added.
+    let rng = &mut Seed(1).rng();
+    let mut rows = phenotypes.groups().remove(0);
+    rows.shuffle(rng);
+    let mut molecules = vec![Vec::new(); source.len()];
+    source.expression().block(0..source.len()).unwrap().for_each(Some, |row, gene, count| {
+        molecules[row].extend(vec![gene as u32; count as usize])
+    });
+    let soup: Vec<u32> = rows.iter().flat_map(|&row| molecules[row].clone()).collect();
+    let (mut offsets, mut genes) = (vec![0], Vec::new());
+    for (cell, &row) in rows.iter().enumerate() {
+        let share = 0.02 + 0.18 * (cell % 20) as f64 / 19.0;
+        genes.extend(molecules[row].iter().map(|&gene| {
+            if rng.random_bool(share) { soup[rng.random_range(0..soup.len())] } else { gene }
+        }));
+        offsets.push(genes.len());
+    }
+    let matrix =
+        Matrix::csr(rows.len(), source.genes().len(), offsets, &genes[..], vec![1.0; genes.len()])
+            .unwrap();
+    let cells = Cells::new(matrix, source.genes())
+        .unwrap()
+        .with_column("cell_type", types.select(rows.iter().copied()))
+        .unwrap();
+    let cells = cells
+        .with_column(
+            "sample",
+            Factor::from_labels((0..rows.len()).map(|cell| (cell % 20).to_string())),
+        )
+        .unwrap();
+    let fit = dialogue::fit(&cells, &Settings::default()).unwrap();
+    let shares: Vec<f64> = fit.programs()[0].parts.iter().map(|part| part.contamination).collect();
+    assert_eq!(fit.programs()[0].flags, [dialogue::Flag::Ambient], "{shares:?}");
 }

@@ -10,7 +10,7 @@ use std::{
 
 use bytemuck::Pod;
 use clap::Parser;
-use mcp_benches::{Outcome, data, numbers_from, peak_megabytes, peer, seconds};
+use mcp_benches::{Outcome, data, numbers_from, peak_megabytes, rust_peer, seconds};
 use mcp_suite::{
     Cells, Matrix,
     dialogue::{self, Pipeline, Settings},
@@ -84,13 +84,7 @@ fn compare(
         all.sort_by(|a, b| a[0].total_cmp(&b[0]));
         Ok(all.swap_remove(runs / 2))
     };
-    let mut bixverse = Command::new("cargo");
-    bixverse
-        .args(["run", "--quiet", "--release", "--manifest-path"])
-        .arg(peer("bixverse/Cargo.toml"))
-        .arg(&folder)
-        .arg(programs.to_string());
-    let theirs = median(&mut bixverse)?;
+    let theirs = median(rust_peer("bixverse").arg(&folder).arg(programs.to_string()))?;
     print!(
         "| {name}, {:.1} million non-zeros | {:.2} s, {:.0} MB |",
         nonzeros as f64 / 1e6,

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::Part;
 
 /// The share of a program's gene correlations that contamination must explain, on average over its
-/// cell types.
-const AMBIENT_SHARE: f64 = 0.1;
+/// cell types. A real response can reach half of this, because it also favours some types' genes.
+const AMBIENT_SHARE: f64 = 0.2;
 /// The share of a score's weight that sex or mitochondrial genes must carry.
 const WEIGHT_SHARE: f64 = 1.0 / 3.0;
 /// Human and mouse symbols, in upper case.

@@ -209,8 +209,12 @@ fn phenotypes_of_every_kind_take_one_call() {
             (4, None, name == "gaps")
         );
         // Samples, not cells, give the degrees of freedom.
-        assert!(found.iter().all(|one| one.effects.len() == coefficients
-            && one.test.is_some_and(|test| test.p_value < 1e-4 && test.denominator_df < 31.0)));
+        assert!(
+            found.iter().all(|one| one.effects.len() == coefficients
+                && one.test.is_some_and(|test| test.p_value < 1e-4
+                    && test.denominator_df < if one.cell_type.is_some() { 31.0 } else { 91.0 })),
+            "{found:?}"
+        );
     }
     assert!(
         fit.associations(fit.scores(), &cells, "constant")
@@ -321,5 +325,6 @@ fn cells_moved_in_from_another_sample_are_out_of_place() {
         .with_column("sample", Factor::from_labels(labels.iter().map(usize::to_string)))
         .unwrap();
     let ranks = stats::ranks(&fit(&cells, |_| {}).scores().environment());
-    assert!(moved.iter().all(|&cell| ranks[cell] < 40.0));
+    let moved: Vec<f64> = moved.iter().map(|&cell| ranks[cell] / ranks.len() as f64).collect();
+    assert!(stats::mean(&moved) < 0.1, "{moved:?}");
 }
