@@ -147,7 +147,12 @@ impl Arguments {
             Ok(edges.map(|edge| (edge.called, edge.p_value <= 0.05)).collect::<Vec<_>>())
         })?;
         let share = |pick: fn(&(bool, bool)) -> bool| rate(all.iter().flatten().map(pick));
-        println!("| {name} | {times} | {} | {} |", share(|edge| edge.0), share(|edge| edge.1));
+        println!(
+            "| {name} | {times} | {} | {} | {} |",
+            share(|edge| edge.0),
+            share(|edge| edge.1),
+            rate(all.iter().map(|run| run.iter().any(|edge| edge.0)))
+        );
         Ok(())
     }
 }
@@ -220,7 +225,10 @@ fn main() -> Outcome {
             arguments.accuracy("Default", times, 0.1, default, Allowed::True)
         })?;
     }
-    println!("\n| Edges | Times | Called | p at most 0.05 | \n|{}", " --- |".repeat(4));
+    println!(
+        "\n| Edges | Times | Called | p at most 0.05 | Runs with a call |\n|{}",
+        " --- |".repeat(5)
+    );
     for times in [40, 10] {
         arguments.calls("Independent series", times, true, Values::Abundances, Allowed::All)?;
         arguments.calls(

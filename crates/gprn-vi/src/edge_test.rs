@@ -5,8 +5,8 @@
 //! process fitted to it alone, which keeps its autocorrelation and cuts its ties to the others.
 //! The statistic is the gain in the target's marginal likelihood from having that source.
 
-use gp_core::{Cholesky, Series, Stationary, standard_normals};
-use mcp_core::{Monitor, Rng, Seed, linalg::column, stats};
+use gp_core::{Cholesky, Series, Stationary};
+use mcp_core::{Monitor, Rng, Seed, linalg::column, rand::seq::SliceRandom, stats};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -142,17 +142,15 @@ struct Redraw<'a> {
     /// The source on the scale where it is redrawn, and the factor of its fitted covariance there.
     observed: DVector<f64>,
     factor: Cholesky,
+    /// The observed series, whitened by that factor.
+    innovations: DVector<f64>,
     shares: Option<&'a DMatrix<f64>>,
 }
 
 impl<'a> Redraw<'a> {
     fn new(model: &'a Model, surrogates: &'a Surrogates, source: usize) -> Result<Self, Error> {
         let shares = if let Surrogates::Closed(shares) = surrogates { Some(shares) } else { None };
-        let observed = shares.map_or(model.target(source), |shares| {
-            let logs = shares.map(f64::ln);
-            logs.column(source)
-                - (logs.column_sum() - logs.column(source)) / (shares.ncols() - 1) as f64
-        });
+        let observed = shares.map_or(model.target(source), |shares| log_ratio(shares, source));
         let mut series = Series::new(observed.data.as_vec().clone());
         stats::standardise(&mut series.outputs);
         let spread = stats::mean_and_sd(model.data.series(source)).1.powi(2).max(f64::MIN_POSITIVE);
@@ -171,14 +169,17 @@ impl<'a> Redraw<'a> {
             &mut covariance,
             series.noise.iter().map(|known| known + learned.noise_sd.powi(2)),
         );
-        Ok(Self { model, source, observed, factor: Cholesky::new(&covariance)?, shares })
+        let factor = Cholesky::new(&covariance)?;
+        let innovations =
+            factor.whiten(DMatrix::from_vec(observed.len(), 1, series.outputs)).column(0).into();
+        Ok(Self { model, source, observed, factor, innovations, shares })
     }
 
+    /// Shuffling the real innovations, instead of drawing normal ones, keeps the series' outliers.
     fn draw(&self, rng: &mut Rng) -> DVector<f64> {
-        rescaled(
-            self.factor.lower() * standard_normals(self.observed.len(), 1, rng).column(0),
-            self.observed.as_slice(),
-        )
+        let mut innovations = self.innovations.clone();
+        innovations.as_mut_slice().shuffle(rng);
+        rescaled(self.factor.lower() * innovations, self.observed.as_slice())
     }
 
     /// The model's values with the source replaced by `own`.
@@ -200,6 +201,29 @@ impl<'a> Redraw<'a> {
         }
         values
     }
+}
+
+/// A part's logarithm less the mean of the others', each taken from its own median. A part with
+/// a wild value, such as a dropout, is discounted in that sample: it would otherwise show in the
+/// source's ratio, and make the real source look better than any surrogate.
+fn log_ratio(shares: &DMatrix<f64>, source: usize) -> DVector<f64> {
+    let median = |values: &mut dyn Iterator<Item = f64>| {
+        stats::quantile(&mut values.collect::<Vec<_>>(), 0.5)
+    };
+    let mut others = shares.map(f64::ln).remove_column(source);
+    others
+        .column_iter_mut()
+        .for_each(|mut part| part.add_scalar_mut(-median(&mut part.iter().copied())));
+    let mut deviations = others.clone();
+    deviations
+        .row_iter_mut()
+        .for_each(|mut sample| sample.add_scalar_mut(-median(&mut sample.iter().copied())));
+    // Far enough out that Gaussian parts keep nearly equal weights, for which the ratio is
+    // independent of the others' ratios.
+    let wild = 3.0 * (deviations.norm_squared() / deviations.len() as f64).sqrt().max(1e-9);
+    let weights = deviations.map(|deviation| (1.0 + (deviation / wild).powi(8)).recip());
+    shares.column(source).map(f64::ln)
+        - others.component_mul(&weights).column_sum().component_div(&weights.column_sum())
 }
 
 /// `values` with the mean and standard deviation of `like`.

@@ -69,17 +69,20 @@ impl Settings {
     /// Checks the ranges. [`Network::fit`] calls this before any work.
     pub fn check(&self) -> Result<(), mcp_core::Error> {
         mcp_core::Error::check_setting(
-            "surrogates",
-            self.surrogates,
-            self.surrogates <= 1_000_000,
-            "at most 1,000,000",
-        )?;
-        mcp_core::Error::check_setting(
             "fdr",
             self.fdr,
             self.fdr > 0.0 && self.fdr < 1.0,
             "between 0 and 1",
         )?;
+        mcp_core::Error::check_setting(
+            "surrogates",
+            self.surrogates,
+            self.surrogates == 0
+                || (self.surrogates <= 1_000_000
+                    && (self.surrogates + 1) as f64 * self.fdr >= 1.0 - 1e-9),
+            "0, or from 1 / fdr - 1 (or no edge could be called) to 1,000,000",
+        )?;
+
         mcp_core::Error::check_setting("grid", self.grid, self.grid <= 2000, "at most 2,000")
     }
 }

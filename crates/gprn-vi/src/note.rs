@@ -30,7 +30,7 @@ pub enum Note {
     },
     /// Each subject's own level was removed from each series.
     SubjectsAligned {
-        /// The subjects with more than one sample.
+        /// The subjects seen at more than one time.
         subjects: usize,
     },
     /// The series have no pattern in time.

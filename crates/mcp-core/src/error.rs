@@ -88,6 +88,18 @@ pub enum Error {
         /// The largest count allowed.
         limit: usize,
     },
+    /// A list of genes from elsewhere names other genes than the data.
+    #[error(
+        "only {shared} of the {listed} genes in {what} are in the data; are they of the same species, and named the same way?"
+    )]
+    ForeignGenes {
+        /// Where the list is from.
+        what: String,
+        /// Its genes that the data have.
+        shared: usize,
+        /// All its genes.
+        listed: usize,
+    },
     /// An eigendecomposition failed, which finite input does not cause.
     #[error("an eigendecomposition did not converge")]
     NoConvergence,
@@ -146,6 +158,23 @@ impl Error {
         match names.iter().find(|name| !seen.insert(*name)) {
             None => Ok(()),
             Some(name) => Err(Self::Duplicate { kind, name: name.clone() }),
+        }
+    }
+
+    /// Fails with [`Error::ForeignGenes`] if the data have next to none of the `listed` genes. A few
+    /// symbols, such as C3, are spelled alike in every species.
+    pub fn check_shared_genes<'a>(
+        what: &str,
+        listed: impl IntoIterator<Item = &'a String>,
+        genes: &[String],
+    ) -> Result<(), Self> {
+        let listed: std::collections::HashSet<&String> = listed.into_iter().collect();
+        let shared = genes.iter().filter(|gene| listed.contains(gene)).count();
+        let is_foreign = !listed.is_empty() && shared * 50 < listed.len().min(genes.len());
+        if is_foreign {
+            Err(Self::ForeignGenes { what: what.into(), shared, listed: listed.len() })
+        } else {
+            Ok(())
         }
     }
 

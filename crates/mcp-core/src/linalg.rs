@@ -73,6 +73,9 @@ fn writable(matrix: &mut DMatrix<f64>) -> MatMut<'_, f64> {
 /// the lower triangle is read.
 pub fn symmetric_eigen(matrix: &DMatrix<f64>) -> Result<(Vec<f64>, DMatrix<f64>), Error> {
     let size = matrix.nrows();
+    if size == 0 {
+        return Ok((Vec::new(), DMatrix::zeros(0, 0)));
+    }
     let mut values = faer::diag::Diag::zeros(size);
     let mut vectors = DMatrix::zeros(size, size);
     let scratch = evd::self_adjoint_evd_scratch::<f64>(

@@ -21,6 +21,7 @@ pub struct Features {
 #[derive(Clone, Debug)]
 enum Values {
     Dense(DMatrix<f64>),
+    Signature(crate::OverallExpression),
     Components(pca::Components),
     Genes(ScaledGenes),
 }
@@ -38,6 +39,11 @@ impl Features {
         &self.names
     }
 
+    /// For a [`signature`], its genes that could not be used.
+    pub fn missing_genes(&self) -> &[String] {
+        if let Values::Signature(signature) = &self.values { &signature.missing } else { &[] }
+    }
+
     /// The number of cells.
     pub fn cells(&self) -> usize {
         match &self.values {
@@ -45,6 +51,7 @@ impl Features {
                 values.nrows()
             }
             Values::Genes(genes) => genes.panel.cells(),
+            Values::Signature(signature) => signature.scores.len(),
         }
     }
 
@@ -52,6 +59,14 @@ impl Features {
     pub fn combine(&self, weights: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
         match &self.values {
             Values::Genes(genes) => genes.combine(weights),
+            Values::Signature(signature) => {
+                let weight: f64 = weights
+                    .into_iter()
+                    .filter(|&(feature, _)| feature == 0)
+                    .map(|(_, weight)| weight)
+                    .sum();
+                signature.scores.iter().map(|score| weight * score).collect()
+            }
             Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
                 let mut sums = vec![0.0; values.nrows()];
                 for (feature, weight) in weights
@@ -181,6 +196,8 @@ pub fn signature(
     cell_type: &str,
     genes: &mcp_core::SignedGenes,
 ) -> Result<Features, Error> {
-    let scores = crate::overall_expression(cohort, cell_type, genes)?.scores;
-    Features::new(vec!["signature".into()], DMatrix::from_vec(scores.len(), 1, scores))
+    Ok(Features {
+        names: vec!["signature".into()],
+        values: Values::Signature(crate::overall_expression(cohort, cell_type, genes)?),
+    })
 }

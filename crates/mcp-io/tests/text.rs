@@ -66,6 +66,7 @@ fn priors_are_read_by_label() {
         "target,01,=b\n01,0,1\n=b,0,0\n",
         ",'=b,01\n01,TRUE,\n'=b,,false\n",
         "Source;01;=b\n=b;0,5;0\n01;0;0\n",
+        "=B,remarks,target,01\n1,none,01,0\n0,new,=b,0\n",
         "Target,Source\n01,=b\n",
         "source,target,pairs,allowed\n=b,01,9,true\n01,=b,1,false\n",
     ] {

@@ -58,10 +58,17 @@ impl Component {
     }
 }
 
-/// The correlation of two centred columns; zero if either is zero.
+/// The correlation of two centred columns, over the units that both views have; a variate is exactly
+/// zero elsewhere. Zero if there are none.
 pub(crate) fn correlation(variates: &DMatrix<f64>, [first, second]: [usize; 2]) -> f64 {
     let (a, b) = (column(variates, first), column(variates, second));
-    let scale = (dot(a, a) * dot(b, b)).sqrt();
+    let squares = |own: &[f64], other: &[f64]| {
+        own.iter()
+            .zip(other)
+            .map(|(own, &other)| if other == 0.0 { 0.0 } else { own * own })
+            .sum::<f64>()
+    };
+    let scale = (squares(a, b) * squares(b, a)).sqrt();
     if scale > 0.0 { dot(a, b) / scale } else { 0.0 }
 }
 

@@ -91,10 +91,8 @@ pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Er
             all.statistics.iter().zip(&pair.statistics).map(|(a, b)| a.max(*b)).collect();
         (p_value(if searched.is_empty() { &all.statistics } else { &larger }), all, pair)
     };
-    let draws = sampler.draw(
-        |stack| search(&stack.compressed(), live, &bounds, &searched),
-        |draws| overall(draws).0,
-    )?;
+    let draws =
+        sampler.draw(|stack| search(&stack, live, &bounds, &searched), |draws| overall(draws).0)?;
     let (p, all, pair) = overall(&draws);
     let needs_pair =
         p <= sampler.settings.alpha && p_value(&all.statistics) > sampler.settings.alpha;
@@ -110,11 +108,13 @@ pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Er
 
 /// Pairs are searched at the middle one of the bounds.
 fn search(
-    stack: &Stack,
+    full: &Stack,
     live: &[usize],
     bounds: &[Vec<f64>],
     searched: &[[usize; 2]],
 ) -> Objectives {
+    let compressed = full.compressed();
+    let stack = compressed.as_ref().unwrap_or(full);
     let rows = stack.values.nrows();
     let mut row_squares = DMatrix::zeros(rows, stack.views());
     for (view, squares) in row_squares.as_mut_slice().chunks_exact_mut(rows).enumerate() {
@@ -131,7 +131,15 @@ fn search(
     for bounds in bounds {
         solver.follow(live, &direction, bounds);
         objectives.by_bound.push(solver.ascend(live, bounds, Effort::QUICK).0);
-        objectives.correlation += mean_correlation(&solver.variates, live);
+        objectives.correlation += match compressed {
+            None => mean_correlation(&solver.variates, live),
+            Some(_) => {
+                let mut on_units = Solver::new(full);
+                on_units.weights.copy_from_slice(&solver.weights);
+                live.iter().for_each(|&view| on_units.refresh(view));
+                mean_correlation(&on_units.variates, live)
+            }
+        };
     }
     objectives.correlation /= bounds.len() as f64;
     let bounds = &bounds[bounds.len() / 2];

@@ -57,18 +57,15 @@ impl Stack {
     }
 
     /// When units far outnumber features, a square matrix with the same cross-products.
-    pub fn compressed(self) -> Self {
+    pub fn compressed(&self) -> Option<Self> {
         if self.values.nrows() <= 3 * self.values.ncols() {
-            return self;
+            return None;
         }
         // The ridge touches no product between two views, so the objective is unchanged.
         let mut gram = Operand::of(&self.values).gram();
         let ridge = 1e-12 * gram.trace();
         (0..gram.nrows()).for_each(|i| gram[(i, i)] += ridge);
-        match cholesky(gram) {
-            Some(lower) => Self { values: lower.transpose(), ..self },
-            None => self,
-        }
+        Some(Self { values: cholesky(gram)?.transpose(), offsets: self.offsets.clone() })
     }
 
     /// The first left singular vector of some of the views.

@@ -77,7 +77,15 @@ impl Fit {
                     values.iter_mut().for_each(|value| *value = -*value);
                 }
                 match part.weighted().next() {
-                    Some(_) => scores.set(position, &part.cell_type, values),
+                    Some(_) => {
+                        scores.set(position, &part.cell_type, values);
+                        notes.extend(part.signature().next().is_none().then(|| {
+                            Note::NoSignature {
+                                program: name.clone(),
+                                cell_type: part.cell_type.clone(),
+                            }
+                        }));
+                    }
                     None => notes.push(Note::NoScore {
                         program: name.clone(),
                         cell_type: part.cell_type.clone(),

@@ -62,17 +62,12 @@ impl Fit {
             .map(|&gene| self.genes[gene].as_str())
             .collect();
         let genes = if direction == Direction::Up { &signed.up } else { &signed.down };
-        let found = enrichment(&genes.iter().map(String::as_str).collect(), &universe, sets);
-        // A few symbols are spelled alike in every species.
-        let (shared, listed) = (
-            found.iter().map(|set| set.size).sum::<usize>(),
-            sets.iter().map(|set| set.genes.len()).sum::<usize>(),
-        );
-        if shared == 0 || shared * 200 < listed.min(universe.len()) {
-            Err(Error::ForeignSets { shared, listed })
-        } else {
-            Ok(found)
-        }
+        mcp_core::Error::check_shared_genes(
+            "the gene sets",
+            sets.iter().flat_map(|set| &set.genes),
+            &self.genes,
+        )?;
+        Ok(enrichment(&genes.iter().map(String::as_str).collect(), &universe, sets))
     }
 
     /// The normalised expression of some genes in one cell type, with the programs' scores regressed

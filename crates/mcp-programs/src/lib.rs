@@ -94,16 +94,6 @@ pub enum Error {
         /// Why others were left out.
         notes: Vec<Note>,
     },
-    /// Gene sets name other genes than the data.
-    #[error(
-        "only {shared} of the {listed} genes listed in the gene sets are in the data; are they of the same species, and named the same way?"
-    )]
-    ForeignSets {
-        /// The listed genes that the data have.
-        shared: usize,
-        /// All listed genes.
-        listed: usize,
-    },
     /// New cells have none of a fit's cell types.
     #[error("the cells have none of the fit's cell types, {}; they have {}", quoted(.fitted), quoted(.present))]
     NoSharedTypes {

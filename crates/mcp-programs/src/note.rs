@@ -83,6 +83,20 @@ pub enum Note {
         /// The cell type.
         cell_type: String,
     },
+    /// No gene of a member type passed the tests, so its score rests on unsupported genes.
+    NoSignature {
+        /// The program.
+        program: String,
+        /// The cell type.
+        cell_type: String,
+    },
+    /// A cell type does not express some of the genes given for it.
+    GivenGenesMissing {
+        /// The cell type.
+        cell_type: String,
+        /// The genes.
+        genes: Vec<String>,
+    },
     /// Entries of `exclude_genes` match no gene.
     UnmatchedExclusions {
         /// The entries.
@@ -140,6 +154,15 @@ impl fmt::Display for Note {
             Self::NoScore { program, cell_type } => {
                 write!(f, "Too few genes follow {program} in {cell_type:?} to score its cells.")
             }
+            Self::NoSignature { program, cell_type } => write!(
+                f,
+                "No gene of {program} passes the tests in {cell_type:?}; its score there is weak evidence."
+            ),
+            Self::GivenGenesMissing { cell_type, genes } => write!(
+                f,
+                "{cell_type:?} does not express these genes of `signatures`: {}.",
+                quoted(genes)
+            ),
             Self::UnmatchedExclusions { names } => {
                 write!(f, "These entries of `exclude_genes` match no gene: {}.", quoted(names))
             }

@@ -54,7 +54,9 @@ impl Fit {
             .design
             .covariates
             .iter()
-            .filter(|name| *name != phenotype)
+            .filter(|name| {
+                cells.annotations().resolve(name) != cells.annotations().resolve(phenotype)
+            })
             .map(|name| Ok((name, column(name)?)))
             .collect::<Result<Vec<_>, Error>>()?;
         let donors = self

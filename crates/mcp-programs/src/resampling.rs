@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use crate::{Discovery, Error, Preset, views::kept_features};
 
 const FOLDS: usize = 10;
-/// The fewest units in a resample, if there are that many.
+/// The fewest units in a resample, unless that is over three quarters of them. One donor is always left out.
 const FEWEST_UNITS: usize = 8;
 /// A gene counts in a resample at this one-sided level.
 const LEVEL: f64 = 0.05;
@@ -64,9 +64,9 @@ impl<'a> Resampling<'a> {
             mask(&mut shuffled(seed.named("folds")).into_iter().skip(fold).step_by(folds), false)
         });
         let halves = (0..resamples).map(|draw| {
-            let mut wanted = units.len().div_ceil(2).max(FEWEST_UNITS);
+            let mut wanted = units.len().div_ceil(2).max(FEWEST_UNITS.min(units.len() * 3 / 4));
             mask(
-                &mut shuffled(seed.nth(draw)).into_iter().take_while(|donor| {
+                &mut shuffled(seed.nth(draw)).into_iter().skip(1).take_while(|donor| {
                     let left = wanted;
                     wanted = left.saturating_sub(donor.len());
                     left > 0

@@ -16,7 +16,7 @@ const GOOD_FIT: f64 = 0.95;
 /// Sets the genes' weights by non-negative least squares, one level of support at a time, each on
 /// the residual of the last. `slots` are the genes' positions in `scaled`. Returns the fit.
 ///
-/// By default a signature that is large enough is the only level, so that the genes reported are
+/// By default the signature, if there is one, is the only level, so that the genes reported are
 /// the genes that make the score.
 pub(crate) fn fit_weights(
     genes: &mut [Gene],
@@ -35,7 +35,7 @@ pub(crate) fn fit_weights(
         .collect();
 
     let signature: Vec<usize> = (0..genes.len()).filter(|&gene| genes[gene].in_signature).collect();
-    let levels = if preset == Preset::Default && signature.len() >= FEWEST_GENES {
+    let levels = if preset == Preset::Default && !signature.is_empty() {
         vec![&signature[..]]
     } else {
         levels

@@ -107,6 +107,13 @@ impl<'a> Views<'a> {
             types.sort_by_key(|(cell_type, _)| cell_type.name());
         }
         views.require_two(&types)?;
+        let least = min_types.unwrap_or(2);
+        mcp_core::Error::check_setting(
+            "min_types",
+            least,
+            least <= types.len(),
+            "at most the number of cell types",
+        )?;
         views.drop_rare(&mut types)?;
 
         let moments = types.par_iter().map(|&(cell_type, features)| match preset {
@@ -121,6 +128,11 @@ impl<'a> Views<'a> {
                     constant.iter().map(|&feature| features.names()[feature].clone()).collect();
                 views.notes.push(Note::ConstantFeatures { cell_type: name.clone(), features });
             }
+            let genes = features.missing_genes().to_vec();
+            views.notes.extend(
+                (!genes.is_empty())
+                    .then(|| Note::GivenGenesMissing { cell_type: name.clone(), genes }),
+            );
             let kept = kept_features(&moments, preset, filter);
             if kept.is_empty() {
                 views.notes.push(Note::NoFeatures { cell_type: name });
@@ -139,11 +151,7 @@ impl<'a> Views<'a> {
         views.require_two(&usable)?;
         let used = views.shared_units(
             &usable,
-            if preset == Preset::Published {
-                usable.len()
-            } else {
-                min_types.unwrap_or(2).min(usable.len())
-            },
+            if preset == Preset::Published { usable.len() } else { least.min(usable.len()) },
         )?;
         views.note_coverage(&used);
         if preset == Preset::Published {

@@ -5,6 +5,7 @@ mod common;
 use std::{path::PathBuf, process::ExitCode};
 
 use mcp_suite::{
+    core::Error,
     dialogue::{self, Pipeline, Settings, tables},
     expr::simulate::Simulation,
     io::{TextTable, read_gmt},
@@ -44,6 +45,17 @@ fn main() -> ExitCode {
             Some(path) => dialogue::read(path, &settings)?,
             None => Simulation::default().run()?.cells,
         };
+        // Checked before the fit, so that a wrong file costs no time.
+        Error::check_shared_genes(
+            "the gene sets",
+            sets.iter().flat_map(|set| &set.genes),
+            cells.genes(),
+        )?;
+        Error::check_shared_genes(
+            "the pairs",
+            pairs.iter().flat_map(|pair| pair.genes()),
+            cells.genes(),
+        )?;
         let fit = pipeline.clone().with_monitor(&common::Bar::new()?).fit(&cells)?;
         let associations = pipeline.associations(&fit, &cells)?;
 

@@ -451,3 +451,19 @@ fn bad_input_names_its_cause() {
     }
     assert!(toml::from_str::<Settings>("program = 3").is_err());
 }
+
+#[test]
+fn a_type_without_any_gene_is_left_out() {
+    let fit = Editable::small()
+        .edit(|cell| {
+            if cell.cell_type == "type2" {
+                cell.values.fill(0.0)
+            }
+        })
+        .fit()
+        .unwrap();
+    assert!(fit.notes().contains(&Note::NoFeatures { cell_type: "type2".into() }));
+    let none =
+        fit_with(&Editable::small().dense(), |settings| settings.exclude_genes = vec!["*".into()]);
+    assert!(matches!(none, Err(Error::TooFewTypes { .. })));
+}

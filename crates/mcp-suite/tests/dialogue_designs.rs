@@ -99,6 +99,14 @@ fn min_types_leaves_out_incomplete_samples() {
     let incomplete = (0..cohort.units().len())
         .filter(|&unit| cohort.types().iter().any(|cell_type| cell_type.counts()[unit] == 0))
         .count();
+    let sparse =
+        fit(&simulate(|design| (design.missing, design.samples) = (0.4, 60)).cells, |_| {});
+    assert!(
+        (sparse.candidates()[0].correlation - sparse.programs()[0].held_out_correlation.unwrap())
+            .abs()
+            < 0.15,
+        "{sparse}"
+    );
     assert!(left_out(Some(3)) == Some(incomplete) && left_out(None) < Some(incomplete));
 }
 
@@ -160,6 +168,20 @@ fn given_genes_start_a_program_or_are_tested_as_one() {
         _ = settings.signatures.insert("type1".into(), planted(&simulated, "type1"))
     });
     assert_eq!(anchored.candidates()[0].cell_types.len(), 3);
+    assert!(
+        anchored.programs()[0]
+            .parts
+            .iter()
+            .flat_map(|part| part.weighted())
+            .all(|gene| gene.in_signature)
+    );
+    let typo = fit(&simulated.cells, |settings| {
+        _ = settings.signatures.insert(
+            "type1".into(),
+            SignedGenes { down: vec!["typo".into()], ..planted(&simulated, "type1") },
+        )
+    });
+    assert!(typo.to_string().contains("these genes of `signatures`: \"typo\""));
     let tested = |of: fn(&str) -> &str| {
         fit(&simulated.cells, |settings| {
             settings.signatures = ["type1", "type2", "type3"]
@@ -281,7 +303,7 @@ fn a_fit_is_interpreted() {
             Direction::Up,
             &[GeneSet { name: "mouse".into(), genes: vec!["Mx1".into()] }]
         ),
-        Err(Error::ForeignSets { .. })
+        Err(Error::Input(mcp_suite::core::Error::ForeignGenes { .. }))
     ));
     assert_eq!(
         program.sharing().values().map(Vec::len).sum::<usize>(),

@@ -326,3 +326,80 @@ fn cells_give_proportions_a_prior_and_robustness_checks() {
         1.0
     );
 }
+
+/// Independent wandering log abundances of four types, closed to 1, for 20 samples.
+fn independent_shares(seed: u64) -> Vec<Vec<f64>> {
+    let mut design = mcp_suite::gprn::simulate::Simulation::default();
+    (design.series, design.times, design.independent, design.seed) = (4, 20, true, Seed(seed));
+    let abundances = design.run().unwrap().data.values().map(|value| (0.3 * value).exp());
+    abundances.row_iter().map(|row| row.iter().map(|value| value / row.sum()).collect()).collect()
+}
+
+#[test]
+fn awkward_null_tables_have_few_calls() {
+    let share_called = |header: &str, settings: &str, row: &dyn Fn(usize, &[f64]) -> String| {
+        let calls = |seed: u64| {
+            let text = independent_shares(seed)
+                .iter()
+                .enumerate()
+                .fold(header.to_owned(), |text, (sample, shares)| {
+                    format!("{text}\n{}", row(sample, shares))
+                });
+            fit_with(&text, &format!("inference = 'per-edge'\nsurrogates = 399\n{settings}"))
+                .unwrap()
+                .0[0]
+                .edges()
+                .iter()
+                .map(|edge| f64::from(edge.called))
+                .collect::<Vec<_>>()
+        };
+        mcp_suite::core::stats::mean(&(0..20).flat_map(calls).collect::<Vec<_>>())
+    };
+    let join = |shares: &[f64], scale: f64, round: fn(f64) -> f64| {
+        shares.iter().map(|share| round(share * scale).to_string()).collect::<Vec<_>>().join(",")
+    };
+    let shares = [
+        // Each mouse is seen at one time, in two libraries.
+        share_called("mouse,time,A,B,C,D", "", &|sample, shares| {
+            [900.0, 1100.0]
+                .map(|size| format!("m{sample},{sample},{}", join(shares, size, f64::round)))
+                .join("\n")
+        }),
+        share_called("time,A,B,C,D", "cell_types = ['A', 'B', 'C']", &|sample, shares| {
+            format!("{sample},{}", join(shares, 100.0, |share| share))
+        }),
+        // One type drops out of one sample.
+        share_called("time,A,B,C,D", "", &|sample, shares| {
+            format!(
+                "{sample},{},{}",
+                if sample == 9 { 0.0 } else { (shares[0] * 4000.0).round() },
+                join(&shares[1..], 1000.0, f64::round)
+            )
+        }),
+    ];
+    assert!(shares.iter().all(|&share| share <= 0.1), "{shares:?}");
+}
+
+#[test]
+fn long_tables_keep_their_samples_and_labels() {
+    let long = wide("run,time,cell_type,n", |time, [a, b, c]| {
+        format!("1.1,{time}{a},A,{a}\n1.1,{time}{a},B,{b}\n1.1,{time}{a},C,{c}")
+    }) + "\n1.10,2,A,5";
+    let courses = Pipeline::new(&toml::from_str("group = 'run'\ncell_types = ['B', 'C']").unwrap())
+        .unwrap()
+        .courses(&columns(&long))
+        .unwrap();
+    assert_eq!(
+        courses
+            .iter()
+            .map(|course| (course.group().unwrap(), course.times().len()))
+            .collect::<Vec<_>>(),
+        [("1.1", 8), ("1.10", 1)]
+    );
+    let unique = wide("sample_id,time,cell_type,n", |time, [a, b, _]| {
+        format!("a{a},{time},A,{a}\nb{a},{time},B,{b}")
+    });
+    assert!(
+        fit_with(&unique, "").unwrap_err().to_string().contains("each row is a sample of its own")
+    );
+}

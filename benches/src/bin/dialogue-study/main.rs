@@ -29,7 +29,7 @@ struct Arguments {
     #[arg(long, default_value_t = 200)]
     cohorts: usize,
     /// Cohorts per design of which only the power is measured
-    #[arg(long, default_value_t = 50)]
+    #[arg(long, default_value_t = 30)]
     power_cohorts: usize,
     /// The root of all seeds. Defaults were chosen on 1; the documentation reports 2027
     #[arg(long, default_value_t = 2027)]

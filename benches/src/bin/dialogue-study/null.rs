@@ -19,7 +19,8 @@ fn reports(discovery: Option<&Discovery<'_>>) -> bool {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let designs: [(&str, fn(&mut Simulation)); _] = [
+    type Change = fn(&mut Simulation);
+    let designs: [(&str, Change); _] = [
         ("null: plain", |_| {}),
         ("null: sizes vary 50-fold", |design| design.size_ratio = 50.0),
         ("null: 1 to 3 samples per donor", |design| design.samples_per_donor = 3),
@@ -78,9 +79,9 @@ fn ambient(arguments: &Arguments) -> Outcome {
 /// Real cells, with the samples' labels permuted in each cell type on its own. A sample keeps its
 /// cells, and takes the donor of its new label.
 fn relabelled(arguments: &Arguments, cells: &Cells<'_>) -> Outcome {
-    let pipeline = Pipeline::new(&Settings::published())?;
+    let pipeline = Pipeline::new(&Settings::default())?;
     let cohort = pipeline.cohort(cells)?;
-    let (pcs, units) = (pipeline.features(&cohort)?, cohort.units());
+    let (pcs, units) = (Pipeline::new(&Settings::published())?.features(&cohort)?, cohort.units());
     let donors = units.donors().ok_or("no donors")?;
     let replicate = |index| {
         let (seed, mut labels) =

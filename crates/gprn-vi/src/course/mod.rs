@@ -23,7 +23,7 @@ pub enum Values {
     Counts,
     /// Shares of a whole, whose rows sum to at most 1.
     Proportions,
-    /// Shares of a whole, whose rows sum to at most 100.
+    /// Shares of a whole, out of 100. They are recognised only if the rows sum to that.
     Percentages,
     /// Absolute amounts, which are not closed. They may be negative, as logarithms are.
     Abundances,

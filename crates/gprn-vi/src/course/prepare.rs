@@ -147,7 +147,7 @@ struct Subjects {
 }
 
 impl Subjects {
-    /// `None` if there is nothing to align. Subjects with one sample share a level: their own
+    /// `None` if there is nothing to align. Subjects seen at one time share a level: their own
     /// would erase them, and their differences already count as noise.
     fn new(course: &Course) -> Result<Option<Self>, Error> {
         let mut samples = BTreeMap::<_, Vec<usize>>::new();
@@ -156,8 +156,9 @@ impl Subjects {
             .iter()
             .enumerate()
             .for_each(|(sample, subject)| samples.entry(subject).or_default().push(sample));
-        let (mut levels, single): (Vec<_>, Vec<_>) =
-            samples.into_values().partition(|samples| samples.len() > 1);
+        let (mut levels, single): (Vec<_>, Vec<_>) = samples.into_values().partition(|samples| {
+            samples.iter().any(|&sample| course.times[sample] != course.times[samples[0]])
+        });
         let repeated = levels.len();
         levels.extend((!single.is_empty()).then(|| single.concat()));
         if levels.len() < 2 {

@@ -219,6 +219,8 @@ struct Tabulated {
     /// A row of the table for each sample.
     rows: Vec<usize>,
     values: DMatrix<f64>,
+    /// Whether all the series, chosen or not, sum to 100.
+    are_percentages: bool,
     notes: Vec<Note>,
 }
 
@@ -237,6 +239,10 @@ impl Course {
         let keys = Keys::new(table, layout, &rows)?;
         let (mut names, mut left_out) = candidates(table, &keys.used);
         let known_names = [&names[..], &layout.chosen].concat();
+        let all: Vec<_> = names.iter().flat_map(|name| table.numbers(name)).collect();
+        let are_percentages =
+            recognise(&DMatrix::from_fn(rows.len(), all.len(), |row, series| all[series][row]))
+                == Values::Percentages;
         if !layout.chosen.is_empty() {
             (names, left_out) = (layout.chosen.clone(), Vec::new());
         }
@@ -270,7 +276,7 @@ impl Course {
         let notes = Vec::from_iter(
             (!left_out.is_empty()).then_some(Note::ColumnsLeftOut { columns: left_out }),
         );
-        Tabulated { names, known_names, rows, values, notes }.split(
+        Tabulated { names, known_names, rows, values, are_percentages, notes }.split(
             &keys,
             layout.values,
             layout.as_given,
@@ -299,9 +305,9 @@ impl Course {
         if let Some(name) = names.iter().find(|name| labels.position(name).is_none()) {
             return Err(mcp_core::Error::unknown("series", name, labels.levels()).into());
         }
-        let slot = |row: usize| {
-            names.binary_search_by(|name| Some(name.as_str()).cmp(&labels.label(row))).ok()
-        };
+        // A table's other series still say which samples exist, and what its numbers are.
+        let chosen: Vec<usize> = names.iter().filter_map(|name| labels.position(name)).collect();
+        let slot = |row: usize| labels.code(row).filter(|code| has_values || chosen.contains(code));
         let rows: Vec<usize> = all.into_iter().filter(|&row| slot(row).is_some()).collect();
         let mut keys = Keys::new(table, layout, &rows)?;
         keys.used.extend(table.resolve(series));
@@ -322,8 +328,15 @@ impl Course {
             samples.len(),
             100_000,
         )?;
-        Data::check_size(0, names.len())?;
-        let mut values = DMatrix::from_element(samples.len(), names.len(), None);
+        Data::check_size(0, labels.levels().len())?;
+        let is_shared = !has_values || names.len() < 2 || samples.len() < rows.len();
+        mcp_core::Error::check_setting(
+            "sample",
+            &keys.used,
+            is_shared,
+            "shared by a sample's rows; with these columns each row is a sample of its own",
+        )?;
+        let mut values = DMatrix::from_element(samples.len(), labels.levels().len(), None);
         for (row, series) in rows.iter().filter_map(|&row| Some((row, slot(row)?))) {
             let value = &mut values[(samples[&key(row)].0, series)];
             *value = match (&numbers, *value) {
@@ -331,13 +344,16 @@ impl Course {
                 (Some(numbers), None) => Some(numbers[row]),
                 (Some(_), Some(_)) => {
                     return Err(Error::Repeated {
-                        series: names[series].clone(),
+                        series: labels.levels()[series].clone(),
                         time: keys.times[row],
                         row: row + 1,
                     });
                 }
             };
         }
+        let are_percentages =
+            recognise(&values.map(Option::unwrap_or_default)) == Values::Percentages;
+        let values = values.select_columns(&chosen);
         let count = values.iter().filter(|value| value.is_none()).count();
         let notes =
             Vec::from_iter((has_values && count > 0).then_some(Note::AbsentAsZero { count }));
@@ -349,6 +365,7 @@ impl Course {
             known_names: labels.levels().to_vec(),
             rows,
             values: values.map(Option::unwrap_or_default),
+            are_percentages,
             notes,
         }
         .split(&keys, kind, layout.as_given)
@@ -414,8 +431,10 @@ impl Tabulated {
         given: Option<Values>,
         as_given: bool,
     ) -> Result<Vec<Course>, Error> {
-        let Self { names, known_names, rows, values, notes } = self;
-        let kind = given.unwrap_or_else(|| recognise(&values));
+        let Self { names, known_names, rows, values, are_percentages, notes } = self;
+        let kind = given.unwrap_or_else(|| {
+            if are_percentages { Values::Percentages } else { recognise(&values) }
+        });
         let whole = Course {
             group: None,
             times: rows.iter().map(|&row| keys.times[row] + 0.0).collect(),

@@ -28,7 +28,8 @@ const MOST_SWEEPS: usize = 5000;
 /// The largest change of a mean of f, in its prior deviations, at which to stop.
 const TOLERANCE: f64 = 1e-6;
 
-/// What the targets need from one source.
+/// What the targets need from one source; empty if it has no target.
+#[derive(Default)]
 struct Source {
     mean: DVector<f64>,
     /// S, and how much smaller its log-determinant is than the prior's.
@@ -70,13 +71,18 @@ pub(super) fn fit(
         model.features.iter().map(start).collect::<Result<_, Error>>()?;
     let (mut elbo, mut change) = (Vec::new(), f64::INFINITY);
     // Below this much work per task, threads cost more than they save.
-    let batch = (100_000 / model.samples().pow(3)).max(1);
+    let batch = (50_000 / model.samples().pow(3)).max(1);
+    let is_used: Vec<bool> =
+        (0..=features.len()).map(|source| !model.mask.targets_of(source).is_empty()).collect();
     loop {
         monitor.checkpoint("variational inference", elbo.len(), MOST_SWEEPS)?;
-        let sources = (0..features.len() + 1)
-            .into_par_iter()
-            .with_min_len(batch)
-            .map(|index| Source::new(model, features.get(index), family));
+        let sources = (0..features.len() + 1).into_par_iter().with_min_len(batch).map(|index| {
+            if is_used[index] {
+                Source::new(model, features.get(index), family)
+            } else {
+                Ok(Source::default())
+            }
+        });
         let sources = sources.collect::<Result<Vec<_>, _>>()?;
         let targets = (0..features.len())
             .into_par_iter()
@@ -165,7 +171,7 @@ impl Target {
 
         // At its optimum each family's bound is this Gaussian density with the determinants of its
         // own covariances: the traces in the expected error and in the divergence cancel.
-        if all[0].edge.is_some() {
+        if sources().any(|source| source.edge.is_some()) {
             target.bound += (target.factor.log_determinant()
                 - model.noise.iter().map(|variance| variance.ln()).sum::<f64>())
                 / 2.0;
@@ -236,6 +242,9 @@ fn update_features(
     let mut largest = 0.0f64;
     for (source, process) in model.features.iter().enumerate() {
         let old = &sources[source].mean;
+        if old.is_empty() {
+            continue;
+        }
         // The expected log-likelihood is quadratic in f: its curvature, and its slope at the old mean.
         let (mut precisions, mut slope) = (DVector::zeros(samples), DVector::zeros(samples));
         for &(index, slot) in &model.mask.targets_of(source) {
@@ -295,9 +304,9 @@ fn finish(
         from.iter().enumerate().map(of_edge).collect()
     };
     let effects = targets.par_iter().zip(&model.mask.sources).map(of_target).collect();
-    let dependence = match sources[0].edge {
-        Some(_) => Dependence::None,
-        None => Dependence::WithinTarget {
+    let dependence = match targets[0].couplings.is_empty() {
+        true => Dependence::None,
+        false => Dependence::WithinTarget {
             shrunk: sources.into_iter().map(|source| source.shrunk).collect(),
             factors: targets.into_iter().map(|target| target.factor).collect(),
         },

@@ -183,7 +183,7 @@ fn activity(rng: &mut Rng, donors: &[usize], level: Level) -> Vec<f64> {
         let (first, centre) = (values[0], stats::mean(&values));
         match level {
             Level::Sample => {}
-            Level::Rare => values.fill(f64::from(samples[0] % 5 == 0)),
+            Level::Rare => values.fill(f64::from(samples[0].is_multiple_of(5))),
             Level::Donor => values.fill(first),
             Level::WithinDonor => values.iter_mut().for_each(|value| {
                 *value = (*value - centre) * (count as f64 / (count - 1).max(1) as f64).sqrt()

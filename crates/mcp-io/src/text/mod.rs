@@ -88,7 +88,10 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
             Field::Missing => Some(f64::NAN),
             Field::Text => None,
         });
-        let column = match numbers.collect::<Option<Vec<f64>>>() {
+        let column = match numbers
+            .collect::<Option<Vec<f64>>>()
+            .filter(|numbers| !are_labels(grid, index, numbers))
+        {
             Some(numbers) => Column::Numeric(numbers),
             // Numbers get one spelling, so that a column with a stray word can still be seen to hold them.
             None => Column::Categorical(Factor::from_labels(
@@ -102,6 +105,21 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
         table.insert(name, column)?;
     }
     Ok(table)
+}
+
+/// Whether reading a column as numbers would lose what its spelling says: `01`, or `1.1` beside
+/// `1.10`. As labels, they can still be asked for as numbers.
+fn are_labels(grid: &Grid, column: usize, numbers: &[f64]) -> bool {
+    let mut spellings = std::collections::HashMap::new();
+    grid.rows
+        .iter()
+        .map(|row| &row.fields[column])
+        .zip(numbers)
+        .filter(|(_, number)| !number.is_nan())
+        .any(|(field, number)| {
+            matches!(field.as_bytes(), [b'0', b'0'..=b'9', ..])
+                || *spellings.entry(number.to_bits()).or_insert(field) != field
+        })
 }
 
 fn prior(grid: &Grid) -> Result<Prior, Problem> {
@@ -131,29 +149,56 @@ fn prior(grid: &Grid) -> Result<Prior, Problem> {
         return Ok(Prior::from_edges(edges));
     }
 
-    // pandas and R put row numbers before a matrix whose labels are a column.
-    let first = usize::from(grid.header[0].is_empty() && grid.header.len() == grid.rows.len() + 2);
-    let (rows, columns): (Vec<String>, _) =
-        (grid.labels(first)?.into_iter().map(Into::into).collect(), &grid.header[first + 1..]);
-    mcp_core::Error::check_unique("row", &rows)?;
-    for (kind, labels, others) in
-        [("column for the row", &rows[..], columns), ("row for the column", columns, &rows[..])]
-    {
-        if let Some(label) = labels.iter().find(|label| !others.contains(label)) {
-            return Err(mcp_core::Error::unknown(kind, label, others).into());
-        }
+    // The labels are in the column that names the most other columns. Those it does not name, such
+    // as row numbers and remarks, are passed over.
+    mcp_core::Error::check_limit("columns in a prior", grid.header.len(), 1000)?;
+    let column_of = |label: &str| {
+        grid.header
+            .iter()
+            .position(|name| name == label)
+            .or_else(|| grid.header.iter().position(|name| name.eq_ignore_ascii_case(label)))
+    };
+    let names_columns = |&column: &usize| {
+        let labels: BTreeSet<_> =
+            grid.rows.iter().take(1000).map(|row| &row.fields[column]).collect();
+        labels
+            .into_iter()
+            .filter(|label| {
+                !label.is_empty() && column_of(label).is_some_and(|other| other != column)
+            })
+            .count()
+    };
+    let corner = (0..grid.header.len()).rev().max_by_key(names_columns).unwrap_or(0);
+    let labels: Vec<String> = grid.labels(corner)?.into_iter().map(Into::into).collect();
+    let find = |label: &String| {
+        column_of(label)
+            .filter(|&column| column != corner)
+            .ok_or_else(|| mcp_core::Error::unknown("column for the row", label, &grid.header))
+    };
+    let columns = labels.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+    mcp_core::Error::check_unique("row", &labels)?;
+    let lacks_row = |&column: &usize| {
+        column != corner
+            && !columns.contains(&column)
+            && !grid.header[column].is_empty()
+            && (0..labels.len()).all(|row| allows(row, column).is_ok())
+    };
+    if let Some(column) = (0..grid.header.len()).find(lacks_row) {
+        return Err(
+            mcp_core::Error::unknown("row for the column", &grid.header[column], &labels).into()
+        );
     }
-    let sources_in_rows = grid.header[first].to_lowercase().starts_with("source");
-    for (row, column) in
-        (0..rows.len()).flat_map(|row| (0..columns.len()).map(move |column| (row, column)))
+    let sources_in_rows = grid.header[corner].to_lowercase().starts_with("source");
+    for (row, other) in
+        (0..labels.len()).flat_map(|row| (0..labels.len()).map(move |other| (row, other)))
     {
         // The diagonal is never used, and is often left blank.
-        if rows[row] != columns[column] && allows(row, first + 1 + column)? {
-            let (row, column) = (rows[row].as_str(), columns[column].as_str());
-            edges.push(if sources_in_rows { (row, column) } else { (column, row) });
+        if row != other && allows(row, columns[other])? {
+            let (row, other) = (labels[row].as_str(), labels[other].as_str());
+            edges.push(if sources_in_rows { (row, other) } else { (other, row) });
         }
     }
-    Ok(Prior::from_edges(edges).covering(rows.clone()))
+    Ok(Prior::from_edges(edges).covering(labels.clone()))
 }
 
 fn pairs(grid: &Grid) -> Result<Vec<LigandReceptor>, Problem> {

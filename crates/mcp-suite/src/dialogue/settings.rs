@@ -199,6 +199,9 @@ impl Settings {
             (all.cell_type, all.sample, all.cell_types, all.merge);
         (design.donor, design.quality, design.covariates) =
             (all.donor, all.quality, all.covariates);
+        if self.preset == Preset::Published {
+            design.donor = Some(String::new());
+        }
         (design.exclude_genes, design.scale, design.memory_mb) =
             (all.exclude_genes, all.scale, all.memory_mb);
         design

@@ -14,7 +14,7 @@ pub fn phenotype(associations: &[Association]) -> Table<'_> {
                 .map(Into::into);
             let effects = effects
                 .iter()
-                .map(|(name, effect)| format!("{name}: {effect:.3}"))
+                .map(|(name, effect)| format!("{name}: {effect:?}"))
                 .collect::<Vec<_>>()
                 .join("; ");
             [
