@@ -33,6 +33,8 @@ def main() -> None:
         "sigma_y": 0.5,
     }
     with contextlib.redirect_stdout(sys.stderr):
+        # The first fit pays for lazy imports, which are no part of the method.
+        DIISCO(lambda_matrix=torch.ones(2, 2)).fit(times, values[:, :2], n_iter=2, hypers_to_optim=[])
         model = DIISCO(lambda_matrix=load(Path(folder) / "mask.csv"), hypers_init_vals=hyperparameters)
         start = time.perf_counter()
         model.fit(times, values, n_iter=int(steps), lr=0.005, hypers_to_optim=[])

@@ -12,13 +12,16 @@ use mcp_suite::{
 
 #[derive(Parser)]
 struct Arguments {
-    /// The package's Adam steps; its default is 1,000. Zero skips the package
+    /// The package's Adam steps on CAR-T; its default is 1,000. Zero skips the package
     #[arg(long, default_value_t = 1000)]
     steps: usize,
+    /// Its steps on 100 types. Fewer than its default favours the package, and saves minutes
+    #[arg(long, default_value_t = 350)]
+    large_steps: usize,
 }
 
 fn main() -> Outcome {
-    let steps = Arguments::parse().steps;
+    let Arguments { steps, large_steps } = Arguments::parse();
     println!("| Job | Authors' package | Ours | Ratio |\n| --- | --- | --- | --- |");
     if let (Some(counts), Some(prior)) =
         (data("data/time/cart_c_counts.csv"), data("data/time/cart_c_prior.csv"))
@@ -39,7 +42,14 @@ fn main() -> Outcome {
     let prior = Prior::from_edges(
         truth.mask.edges().map(|edge| (&names[edge.source], &names[edge.target])),
     );
-    compare("100 types at 20 times", &truth.table()?, &prior, Some(Values::Abundances), steps, 0)
+    compare(
+        "100 types at 20 times",
+        &truth.table()?,
+        &prior,
+        Some(Values::Abundances),
+        large_steps,
+        0,
+    )
 }
 
 fn compare(

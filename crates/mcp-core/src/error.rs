@@ -142,6 +142,10 @@ impl Error {
 
     /// Fails with [`Error::NotFinite`] at the first NaN or infinite value.
     pub fn check_finite(what: &str, matrix: &nalgebra::DMatrix<f64>) -> Result<(), Self> {
+        // Without an early exit, the usual case vectorises.
+        if matrix.as_slice().iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Ok(());
+        }
         match matrix.as_slice().iter().position(|value| !value.is_finite()) {
             None => Ok(()),
             Some(at) => Err(Self::NotFinite {

@@ -73,8 +73,9 @@ impl<'a> Block<'a> {
             }
             Storage::Columns(columns) => {
                 let contexts: Vec<_> = contexts.collect();
-                for gene in 0..genes {
-                    let (indices, values) = columns.part_of_line(gene, &self.rows);
+                let parts: Vec<_> =
+                    (0..genes).map(|gene| columns.part_of_line(gene, &self.rows)).collect();
+                for (gene, (indices, values)) in parts.into_iter().enumerate() {
                     for (&row, &value) in indices.iter().zip(values) {
                         if let Some(context) = contexts[row as usize - self.rows.start] {
                             visit(context, gene, value);

@@ -30,6 +30,7 @@ mod prior;
 mod seed;
 pub mod stats;
 mod table;
+mod transpose;
 mod units;
 
 pub use annotations::{Annotations, Column};

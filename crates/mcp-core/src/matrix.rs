@@ -35,6 +35,8 @@ pub(crate) enum Storage<'a> {
 /// Rows or columns whose indices rise strictly and are in range.
 #[derive(Clone)]
 pub(crate) struct Compressed<'a> {
+    /// One more than the largest possible index.
+    width: usize,
     offsets: Cow<'a, [usize]>,
     indices: Cow<'a, [u32]>,
     values: Cow<'a, [f32]>,
@@ -53,9 +55,13 @@ impl<'a> Matrix<'a> {
         values: impl Into<Cow<'a, [f32]>>,
     ) -> Result<Self, Error> {
         Self::check_shape(cells, genes)?;
-        let rows =
-            Compressed { offsets: offsets.into(), indices: indices.into(), values: values.into() };
-        Ok(Self { cells, genes, storage: Storage::Rows(rows.checked(cells, genes, "gene index")?) })
+        let rows = Compressed {
+            width: genes,
+            offsets: offsets.into(),
+            indices: indices.into(),
+            values: values.into(),
+        };
+        Ok(Self { cells, genes, storage: Storage::Rows(rows.checked(cells, "gene index")?) })
     }
 
     /// Compressed columns: gene `j` has the cells `indices[offsets[j]..offsets[j + 1]]`.
@@ -67,13 +73,13 @@ impl<'a> Matrix<'a> {
         values: impl Into<Cow<'a, [f32]>>,
     ) -> Result<Self, Error> {
         Self::check_shape(cells, genes)?;
-        let columns =
-            Compressed { offsets: offsets.into(), indices: indices.into(), values: values.into() };
-        Ok(Self {
-            cells,
-            genes,
-            storage: Storage::Columns(columns.checked(genes, cells, "cell index")?),
-        })
+        let columns = Compressed {
+            width: cells,
+            offsets: offsets.into(),
+            indices: indices.into(),
+            values: values.into(),
+        };
+        Ok(Self { cells, genes, storage: Storage::Columns(columns.checked(genes, "cell index")?) })
     }
 
     /// Every value, cell after cell (row-major, as NumPy stores it).
@@ -105,14 +111,12 @@ impl Compressed<'_> {
     #[inline]
     pub(crate) fn part_of_line(&self, line: usize, range: &Range<usize>) -> (&[u32], &[f32]) {
         let (indices, values) = self.line(line);
-        let start = indices.partition_point(|&index| (index as usize) < range.start);
-        let nearby = &indices[start..indices.len().min(start + range.len())];
-        let end = start + nearby.partition_point(|&index| (index as usize) < range.end);
+        let [start, end] = [range.start, range.end].map(|index| locate(indices, index, self.width));
         (&indices[start..end], &values[start..end])
     }
 
-    fn checked(mut self, lines: usize, width: usize, what: &'static str) -> Result<Self, Error> {
-        let entries = self.values.len();
+    fn checked(mut self, lines: usize, what: &'static str) -> Result<Self, Error> {
+        let (entries, width) = (self.values.len(), self.width);
         Error::check_length("the sparse matrix's offsets (indptr)", self.offsets.len(), lines + 1)?;
         Error::check_length("the sparse matrix's indices", self.indices.len(), entries)?;
         let broken = |i: usize| {
@@ -153,6 +157,26 @@ impl Compressed<'_> {
     }
 }
 
+/// How many of the rising `indices`, all below `width`, are below `target`. The search starts where
+/// evenly spread indices would put it: bisecting a whole line misses the cache at every step.
+#[inline]
+fn locate(indices: &[u32], target: usize, width: usize) -> usize {
+    if target == 0 || target >= width {
+        return indices.len() * usize::from(target > 0);
+    }
+    let (guess, mut reach) = ((indices.len() as u64 * target as u64 / width as u64) as usize, 32);
+    loop {
+        let (low, high) = (guess.saturating_sub(reach), indices.len().min(guess + reach));
+        let window = &indices[low..high];
+        if (low == 0 || (window[0] as usize) < target)
+            && (high == indices.len() || window[window.len() - 1] as usize >= target)
+        {
+            return low + window.partition_point(|&index| (index as usize) < target);
+        }
+        reach *= 4;
+    }
+}
+
 /// Has no early exit, so that it vectorises.
 fn rises(indices: &[u32]) -> bool {
     indices.iter().zip(indices.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
@@ -183,6 +207,7 @@ impl Expression for Matrix<'_> {
 impl Compressed<'_> {
     fn reborrow(&self) -> Compressed<'_> {
         Compressed {
+            width: self.width,
             offsets: Cow::Borrowed(&self.offsets),
             indices: Cow::Borrowed(&self.indices),
             values: Cow::Borrowed(&self.values),

@@ -20,8 +20,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    Block, Error, Expression, fold_blocks,
-    matrix::{Compressed, Storage},
+    Error, Expression, fold_blocks,
+    transpose::{self, UNWANTED},
 };
 
 /// The cells and genes of one panel.
@@ -45,9 +45,10 @@ pub struct Entry {
 /// A panel's genes for a run of its cells.
 #[derive(Clone, Debug)]
 pub struct Tile {
-    cells: Range<usize>,
-    offsets: Vec<usize>,
-    entries: Vec<Entry>,
+    pub(crate) cells: Range<usize>,
+    /// Each gene's stretch of `entries`.
+    pub(crate) genes: Vec<Range<usize>>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 impl Tile {
@@ -59,10 +60,7 @@ impl Tile {
     /// The non-zero values of the panel's `gene`-th gene, by rising cell; none if there is no such gene.
     #[inline]
     pub fn gene(&self, gene: usize) -> &[Entry] {
-        match self.offsets.get(gene..) {
-            Some([start, end, ..]) => &self.entries[*start..*end],
-            _ => &[],
-        }
+        self.genes.get(gene).map_or(&[], |stretch| &self.entries[stretch.clone()])
     }
 }
 
@@ -104,18 +102,24 @@ pub fn gather(
     requests: &[Request<'_>],
     transform: impl Fn(usize, f32) -> f32 + Sync,
 ) -> Result<Vec<Panel>, Error> {
-    let slots = requests
+    let wanted = requests
         .iter()
-        .map(|request| gene_slots(expression, request))
-        .collect::<Result<Vec<_>, _>>()?;
+        .map(|request| Ok((request, gene_slots(expression, request)?)))
+        .collect::<Result<Vec<_>, Error>>()?;
+    let finish = |(mut tile, request): (Tile, &Request<'_>)| {
+        tile.entries.iter_mut().for_each(|entry| {
+            entry.value = transform(request.cells[entry.cell as usize], entry.value)
+        });
+        if tile.cells.is_empty() { Vec::new() } else { vec![tile] }
+    };
     let tiles = fold_blocks(
         expression,
         |block| {
-            let tiles = requests
-                .par_iter()
-                .zip(&slots)
-                .map(|(request, slots)| Vec::from_iter(tile(block, request, slots, &transform)));
-            Ok(tiles.collect::<Vec<_>>())
+            Ok(transpose::tiles(block, &wanted)
+                .into_par_iter()
+                .zip(requests)
+                .map(finish)
+                .collect::<Vec<_>>())
         },
         |mut first, second| {
             first.iter_mut().zip(second).for_each(|(tiles, later)| tiles.extend(later));
@@ -132,8 +136,6 @@ pub fn gather(
         })
         .collect())
 }
-
-const UNWANTED: u32 = u32::MAX;
 
 /// For each gene of the matrix, its position in the request.
 fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<u32>, Error> {
@@ -157,91 +159,6 @@ fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<
         }
     }
     Ok(slots)
-}
-
-fn tile(
-    block: &Block<'_>,
-    request: &Request<'_>,
-    slots: &[u32],
-    transform: &impl Fn(usize, f32) -> f32,
-) -> Option<Tile> {
-    let rows = block.cells();
-    let [first, end] =
-        [rows.start, rows.end].map(|row| request.cells.partition_point(|&cell| cell < row));
-    if first == end {
-        return None;
-    }
-    let mut positions = vec![UNWANTED; rows.len()];
-    (first..end)
-        .for_each(|position| positions[request.cells[position] - rows.start] = position as u32);
-    let (offsets, mut entries) = match &block.matrix.storage {
-        Storage::Columns(columns) => {
-            filter_columns(columns, &block.rows, &positions, request.genes)
-        }
-        _ => transpose_rows(block, &positions, slots, request.genes),
-    };
-    for entry in &mut entries {
-        entry.value = transform(request.cells[entry.cell as usize], entry.value);
-    }
-    Some(Tile { cells: first..end, offsets, entries })
-}
-
-// Whether a value is wanted is too irregular to branch on. Both functions below write every value,
-// and move on from it only if it is wanted.
-
-fn filter_columns(
-    columns: &Compressed<'_>,
-    rows: &Range<usize>,
-    positions: &[u32],
-    genes: &[usize],
-) -> (Vec<usize>, Vec<Entry>) {
-    let (mut offsets, mut entries) = (vec![0], Vec::new());
-    let mut column = vec![Entry::default(); rows.len()];
-    for &gene in genes {
-        let (indices, values) = columns.part_of_line(gene, rows);
-        let mut kept = 0;
-        for (&row, &value) in indices.iter().zip(values) {
-            let cell = positions[row as usize - rows.start];
-            column[kept] = Entry { cell, value };
-            kept += usize::from((cell != UNWANTED) & (value != 0.0));
-        }
-        entries.extend_from_slice(&column[..kept]);
-        offsets.push(entries.len());
-    }
-    entries.shrink_to_fit();
-    (offsets, entries)
-}
-
-fn transpose_rows(
-    block: &Block<'_>,
-    positions: &[u32],
-    slots: &[u32],
-    genes: &[usize],
-) -> (Vec<usize>, Vec<Entry>) {
-    let first = block.cells().start;
-    let select = |row: usize| Some(positions[row - first]).filter(|&position| position != UNWANTED);
-    let mut counts = vec![0u32; slots.len()];
-    block.for_each(select, |_, gene, _| counts[gene] += 1);
-    let mut offsets = vec![0];
-    offsets.extend(genes.iter().scan(0, |total, &gene| {
-        *total += counts[gene] as usize;
-        Some(*total)
-    }));
-
-    // Unwanted genes' cursors stay on one spare entry.
-    let total = offsets[genes.len()];
-    let mut entries = vec![Entry::default(); total + 1];
-    let mut cursors: Vec<usize> = slots
-        .iter()
-        .map(|&slot| if slot == UNWANTED { total } else { offsets[slot as usize] })
-        .collect();
-    block.for_each(select, |cell, gene, value| {
-        let cursor = cursors[gene];
-        entries[cursor] = Entry { cell, value };
-        cursors[gene] = cursor + usize::from(cursor != total);
-    });
-    entries.pop();
-    (offsets, entries)
 }
 
 /// Splits items with these numbers of non-zero values into runs whose panels take at most `budget`

@@ -30,15 +30,18 @@ proptest! {
         };
         let (rows, columns) = (compress(cells, genes, &|cell, gene| cell * genes + gene), compress(genes, cells, &|gene, cell| cell * genes + gene));
         let chosen: Vec<usize> = (0..cells).filter(|_| rng.random_bool(0.4)).collect();
+        let rest: Vec<usize> = (0..cells).step_by(2).filter(|cell| !chosen.contains(cell)).collect();
+        let overlapping = Vec::from_iter(cells / 2..cells);
         let wanted: Vec<usize> = (0..genes).rev().step_by(2).collect();
         for matrix in [
             Matrix::dense(cells, genes, &dense[..])?,
             Matrix::csr(cells, genes, rows.0, rows.1, rows.2)?,
             Matrix::csc(cells, genes, &columns.0[..], &columns.1[..], &columns.2[..])?,
         ] {
-            let panel = gather(&matrix, &[Request { cells: &chosen, genes: &wanted }], |row, value| value + row as f32)?.remove(0);
-            for (slot, gene) in wanted.iter().enumerate() {
-                let expected = (0..).zip(&chosen).filter(|&(_, row)| dense[row * genes + gene] != 0.0).map(|(cell, row)| (cell, dense[row * genes + gene] + *row as f32));
+            let requests = [&chosen, &rest, &overlapping].map(|cells| Request { cells, genes: &wanted });
+            let panels = gather(&matrix, &requests, |row, value| value + row as f32)?;
+            for ((panel, request), (slot, gene)) in panels.iter().zip(requests).flat_map(|pair| wanted.iter().enumerate().map(move |gene| (pair, gene))) {
+                let expected = (0..).zip(request.cells).filter(|&(_, row)| dense[row * genes + gene] != 0.0).map(|(cell, row)| (cell, dense[row * genes + gene] + *row as f32));
                 prop_assert!(panel.gene(slot).map(|entry| (entry.cell, entry.value)).eq(expected));
             }
         }

@@ -67,10 +67,13 @@ impl Ranker {
         self.counts.clear();
         self.counts.resize(2 << bits, 0);
         let (lower, upper) = self.counts.split_at_mut(1 << bits);
-        for &key in &self.keys {
-            lower[bucket(key) & mask] += 1;
-            upper[bucket(key) >> bits] += 1;
-        }
+        let mut count = |bucket: usize| {
+            lower[bucket & mask] += 1;
+            upper[bucket >> bits] += 1;
+        };
+        let (chunks, rest) = self.keys.as_chunks::<8>();
+        chunks.iter().for_each(|chunk| chunk.map(bucket).into_iter().for_each(&mut count));
+        rest.iter().for_each(|&key| count(bucket(key)));
         self.spare.resize(self.keys.len(), 0);
         distribute(&self.keys, &mut self.spare, lower, |key| bucket(key) & mask);
         distribute(&self.spare, &mut self.keys, upper, |key| bucket(key) >> bits);
@@ -93,9 +96,16 @@ impl Ranker {
 #[inline(always)]
 fn distribute(keys: &[u64], sorted: &mut [u64], counts: &mut [u32], digit: impl Fn(u64) -> usize) {
     counts.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
-    for &key in keys {
-        let cursor = &mut counts[digit(key)];
-        sorted[*cursor as usize] = key;
-        *cursor += 1;
+    let mut place = |digit: usize| {
+        counts[digit] += 1;
+        counts[digit] as usize - 1
+    };
+    // Loads, then cursors, then stores: processors that do not guess at addresses, as in most
+    // virtual machines, would otherwise finish each key before starting the next.
+    let (chunks, rest) = keys.as_chunks::<8>();
+    for &chunk in chunks {
+        let places = chunk.map(&digit).map(&mut place);
+        places.into_iter().zip(chunk).for_each(|(place, key)| sorted[place] = key);
     }
+    rest.iter().for_each(|&key| sorted[place(digit(key))] = key);
 }

@@ -87,9 +87,30 @@ impl Batch {
         between
     }
 
+    /// Moment estimates would be exact in a balanced design with one factor, where the inner parameter is
+    /// the log of the ratio of the mean squares between and within groups. The covariate's slope is the
+    /// only fixed effect allowed for.
+    fn start<const K: usize>(&self, between: &Between) -> [f64; K] {
+        let Sums { width, rows, ref classes, ref within, .. } = self.sums;
+        let (spare, response, groups) = (width - 2, width - 1, self.sums.group_class.len() as f64);
+        let sum = |i, j| {
+            classes
+                .iter()
+                .zip(between.products.chunks_exact(within.len()))
+                .map(|(class, products)| class.size * products[at(i, j)])
+                .sum::<f64>()
+        };
+        let between_groups = (sum(response, response)
+            - sum(response, spare).powi(2) / sum(spare, spare))
+            / (groups - 2.0);
+        let ratio = between_groups * (rows as f64 - groups) / within[at(response, response)];
+        // Never zero: there a variance that the data cannot determine would go unnoticed.
+        [if K == 1 && ratio.is_normal() { ratio.abs().ln().clamp(0.5, 10.0) } else { 1.0 }; K]
+    }
+
     fn fit<const K: usize>(&self, between: &Between, scale: f64) -> Option<GroupEffect> {
         let mut deviance = Deviance::<K>::new(&self.sums, between, Criterion::Reml);
-        let optimum = minimise(&mut deviance)?;
+        let optimum = minimise(&mut deviance, self.start(between))?;
         // The covariate is the last coefficient, so the factorisation holds its estimate and variance.
         let last = self.sums.coefficients() - 1;
         let variance = deviance.residual_variance() * deviance.element(last, last).recip();

@@ -135,7 +135,7 @@ impl<'a, const K: usize> Deviance<'a, K> {
         values.copy_from_slice(&self.sums.within);
         derivatives.fill(0.0);
         let (firsts, seconds) = derivatives.split_at_mut(packed);
-        let mut log_determinant = [0.0; 3];
+        let (mut log_determinant, mut deferred) = ([0.0; 3], 1.0);
         self.weights.clear();
         for (class, products) in
             self.sums.classes.iter().zip(self.between.products.chunks_exact(packed))
@@ -149,7 +149,14 @@ impl<'a, const K: usize> Deviance<'a, K> {
                 (*value, *d1, *d2) =
                     (*value + weight * product, *d1 + first * product, *d2 + second * product);
             }
-            add_scaled(&mut log_determinant, class.groups, &[inflation.ln(), weight, first]);
+            // Most classes hold one group, and multiplying is cheaper than adding logarithms.
+            let is_deferred = class.groups == 1.0 && deferred < 1e250;
+            deferred *= if is_deferred { inflation } else { 1.0 };
+            add_scaled(
+                &mut log_determinant,
+                class.groups,
+                &[if is_deferred { 0.0 } else { inflation.ln() }, weight, first],
+            );
             if !self.sums.strata.is_empty() {
                 self.weights.push(ratio.compose(weight, first, second));
             }
@@ -157,7 +164,7 @@ impl<'a, const K: usize> Deviance<'a, K> {
         for (i, element) in self.factor.iter_mut().enumerate() {
             *element = ratio.compose(values[i], firsts[i], seconds[i]);
         }
-        ratio.compose(log_determinant[0], log_determinant[1], log_determinant[2])
+        ratio.compose(log_determinant[0] + deferred.ln(), log_determinant[1], log_determinant[2])
     }
 
     /// One Sherman-Morrison update per outer group. Returns the log-determinant.

@@ -81,7 +81,7 @@ impl Fit {
         criterion: Criterion,
     ) -> Result<Self, Error> {
         let mut deviance = Deviance::<K>::new(sums, &sums.between, criterion);
-        let optimum = minimise(&mut deviance).ok_or(Error::ExactFit)?;
+        let optimum = minimise(&mut deviance, [1.0; K]).ok_or(Error::ExactFit)?;
         let residual_variance = deviance.residual_variance();
         let count = sums.coefficients();
 

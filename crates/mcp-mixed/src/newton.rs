@@ -26,8 +26,11 @@ pub(crate) struct Optimum<const K: usize> {
 }
 
 /// Leaves `deviance` factorised at the optimum. `None` if it is undefined at the start.
-pub(crate) fn minimise<const K: usize>(deviance: &mut Deviance<'_, K>) -> Option<Optimum<K>> {
-    let mut point = [1.0; K];
+pub(crate) fn minimise<const K: usize>(
+    deviance: &mut Deviance<'_, K>,
+    start: [f64; K],
+) -> Option<Optimum<K>> {
+    let mut point = start;
     let mut current = deviance.at(point)?;
     for _ in 0..MOST_STEPS {
         let is_free =

@@ -38,7 +38,8 @@ pub fn decompose(
             break;
         }
         let number = components.len() + 1;
-        let sampler = |purpose: &str| Sampler {
+        let sampler = |purpose: &str, permutations| Sampler {
+            permutations,
             residuals: &residuals,
             null,
             settings,
@@ -46,15 +47,19 @@ pub fn decompose(
             seed: settings.seed.named(purpose).nth(number),
             stage: format!("{purpose} of component {number}"),
         };
-        let evidence = significance::test(&sampler("significance"), &live)?;
+        let evidence = significance::test(&sampler("significance", settings.permutations), &live)?;
         let verdict = match evidence.p_value <= settings.alpha {
             false => Verdict::NotSignificant,
             true if components.iter().all(Component::is_reported) => Verdict::Reported,
             true => Verdict::AfterNotSignificant,
         };
+        // Membership needs a decision and no p-value, so ten surrogates beyond the level will do.
+        let for_members = settings.permutations.min((10.0 / settings.alpha).round() as usize - 1);
         let whole = fit_views(&residuals, &live, evidence.sparsity)?;
         let (fitted, mut solution) = match verdict {
-            Verdict::Reported => fit_members(&sampler("membership"), &live, &evidence, whole)?,
+            Verdict::Reported => {
+                fit_members(&sampler("membership", for_members), &live, &evidence, whole)?
+            }
             _ => (live, whole),
         };
         solution.orient();

@@ -37,7 +37,7 @@ pub struct Settings {
     pub components: usize,
     /// The L1 bound; adaptive.
     pub sparsity: Sparsity,
-    /// Surrogate data sets per test; 999. A test stops sooner once 100 of them have beaten the
+    /// Surrogate data sets per test of significance; 999. A test stops sooner once 100 of them have beaten the
     /// data and its p-value is over twice `alpha` (Besag and Clifford, 1991).
     pub permutations: usize,
     /// The level of the tests of significance and membership; 0.05.

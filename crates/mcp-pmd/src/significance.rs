@@ -23,6 +23,7 @@ pub(crate) struct Sampler<'a> {
     pub settings: &'a Settings,
     pub monitor: &'a dyn Monitor,
     pub seed: Seed,
+    pub permutations: usize,
     pub stage: String,
 }
 
@@ -33,7 +34,7 @@ impl Sampler<'_> {
         measure: impl Fn(Stack) -> T + Sync,
         least_p: impl Fn(&[T]) -> f64,
     ) -> Result<Vec<T>, Error> {
-        let total = self.settings.permutations;
+        let total = self.permutations;
         let mut measures = vec![measure(self.residuals.stack.clone())];
         while measures.len() <= total {
             let done = measures.len() - 1;
@@ -114,7 +115,7 @@ fn search(
     searched: &[[usize; 2]],
 ) -> Objectives {
     let compressed = full.compressed();
-    let stack = compressed.as_ref().unwrap_or(full);
+    let stack = &compressed.as_ref().unwrap_or(full).padded();
     let rows = stack.values.nrows();
     let mut row_squares = DMatrix::zeros(rows, stack.views());
     for (view, squares) in row_squares.as_mut_slice().chunks_exact_mut(rows).enumerate() {

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use mcp_core::linalg::{
-    Operand, add_scaled, cholesky, column, dot, normalise, symmetric_eigen, vectorised,
+    Operand, add_scaled, cholesky, column, columns, dot, normalise, symmetric_eigen, vectorised,
 };
 use nalgebra::DMatrix;
 
 use crate::{Termination, threshold::constrain};
+
+const LANES: usize = 8;
 
 /// Views side by side in one units x features matrix.
 #[derive(Clone, Debug)]
@@ -38,6 +40,7 @@ impl Stack {
     }
 
     /// One view's values, column after column.
+    #[inline(always)]
     pub fn block(&self, view: usize) -> &[f64] {
         let (rows, features) = (self.values.nrows(), self.features(view));
         &self.values.as_slice()[features.start * rows..features.end * rows]
@@ -54,6 +57,18 @@ impl Stack {
         (0..self.views())
             .map(|view| (fraction * (self.features(view).len() as f64).sqrt()).max(1.1))
             .collect()
+    }
+
+    /// The same views with rows of zeros added, to fill whole SIMD registers.
+    pub fn padded(&self) -> Self {
+        let (rows, features) = self.values.shape();
+        let mut values = DMatrix::zeros(rows.next_multiple_of(LANES), features);
+        values
+            .as_mut_slice()
+            .chunks_exact_mut(rows.next_multiple_of(LANES))
+            .zip(columns(&self.values))
+            .for_each(|(padded, column)| padded[..rows].copy_from_slice(column));
+        Self { values, offsets: self.offsets.clone() }
     }
 
     /// When units far outnumber features, a square matrix with the same cross-products.
@@ -91,7 +106,7 @@ pub(crate) struct Effort {
 
 impl Effort {
     /// For the weights that are returned.
-    pub const FULL: Self = Self { sweeps: 2000, tolerance: 1e-14 };
+    pub const FULL: Self = Self { sweeps: 2000, tolerance: 1e-12 };
     /// For test statistics. A permutation test is exact for any statistic that is computed alike on
     /// data and surrogates, so these need not converge fully.
     pub const QUICK: Self = Self { sweeps: 20, tolerance: 3e-3 };
@@ -131,21 +146,36 @@ impl<'a> Solver<'a> {
     /// Sets a view's weights to its features' products with `total`.
     #[inline(always)]
     fn project(&mut self, view: usize) {
-        for feature in self.stack.features(view) {
-            self.weights[feature] = dot(column(&self.stack.values, feature), &self.total);
+        let (weights, total) = (&mut self.weights[self.stack.features(view)], &self.total[..]);
+        for (weight, feature) in
+            weights.iter_mut().zip(self.stack.block(view).chunks_exact(total.len()))
+        {
+            *weight = dot(feature, total);
         }
     }
 
     /// Recomputes a view's variate from its weights.
     #[inline(always)]
     pub fn refresh(&mut self, view: usize) {
-        let rows = self.total.len();
-        let variate = &mut self.variates.as_mut_slice()[view * rows..][..rows];
-        variate.fill(0.0);
-        for feature in self.stack.features(view) {
-            if self.weights[feature] != 0.0 {
-                add_scaled(variate, self.weights[feature], column(&self.stack.values, feature));
+        let (rows, features) = (self.total.len(), self.stack.features(view));
+        let (weights, block) = (&self.weights[features], self.stack.block(view));
+        let (chunks, rest) =
+            self.variates.as_mut_slice()[view * rows..][..rows].as_chunks_mut::<LANES>();
+        // Each run of units sums over the features in registers.
+        for (chunk, sums) in chunks.iter_mut().enumerate() {
+            let mut lanes = [0.0; LANES];
+            for (&weight, feature) in weights.iter().zip(block.chunks_exact(rows)) {
+                let values = &feature.as_chunks::<LANES>().0[chunk];
+                lanes = std::array::from_fn(|lane| lanes[lane] + weight * values[lane]);
             }
+            *sums = lanes;
+        }
+        for (sum, unit) in rest.iter_mut().zip(rows - rows % LANES..) {
+            *sum = weights
+                .iter()
+                .zip(block.chunks_exact(rows))
+                .map(|(weight, feature)| weight * feature[unit])
+                .sum();
         }
     }
 

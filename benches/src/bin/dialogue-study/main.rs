@@ -26,7 +26,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1000)]
     null_cohorts: usize,
     /// Cohorts per design with programs
-    #[arg(long, default_value_t = 200)]
+    #[arg(long, default_value_t = 150)]
     cohorts: usize,
     /// Cohorts per design of which only the power is measured
     #[arg(long, default_value_t = 30)]

@@ -26,7 +26,10 @@ use crate::{
 
 const MOST_SWEEPS: usize = 5000;
 /// The largest change of a mean of f, in its prior deviations, at which to stop.
-const TOLERANCE: f64 = 1e-6;
+const TOLERANCE: f64 = 1e-5;
+/// How far each mean of f moves, as a multiple of the way to its optimum. The bound is quadratic in
+/// that mean, so anything below 2 still raises it, and overshooting saves sweeps.
+const RELAXATION: f64 = 1.6;
 
 /// What the targets need from one source; empty if it has no target.
 #[derive(Default)]
@@ -69,6 +72,8 @@ pub(super) fn fit(
     };
     let (mut features, mut divergences): (Vec<_>, Vec<_>) =
         model.features.iter().map(start).collect::<Result<_, Error>>()?;
+    // Each mean of f is its prior mean plus its prior covariance times these.
+    let mut coefficients = vec![DVector::zeros(model.samples()); features.len()];
     let (mut elbo, mut change) = (Vec::new(), f64::INFINITY);
     // Below this much work per task, threads cost more than they save.
     let batch = (50_000 / model.samples().pow(3)).max(1);
@@ -104,8 +109,15 @@ pub(super) fn fit(
                 Diagnostics::Variational { elbo, converged },
             ));
         }
-        change =
-            update_features(model, family, &sources, &targets, &mut features, &mut divergences)?;
+        change = update_features(
+            model,
+            family,
+            &sources,
+            &targets,
+            &mut features,
+            &mut coefficients,
+            &mut divergences,
+        )?;
     }
 }
 
@@ -225,6 +237,7 @@ fn update_features(
     sources: &[Source],
     targets: &[Target],
     features: &mut [Gaussian],
+    coefficients: &mut [DVector<f64>],
     divergences: &mut [f64],
 ) -> Result<f64, Error> {
     let samples = model.samples();
@@ -265,11 +278,13 @@ fn update_features(
             }
         }
         let tilted = Tilted::new(&process.prior.covariance, &precisions)?;
-        let coefficients =
+        let optimum =
             tilted.coefficients(&(slope + precisions.component_mul(&(old - &process.prior.mean))));
-        let shift = &process.prior.covariance * &coefficients;
+        let coefficients = &mut coefficients[source];
+        coefficients.axpy(RELAXATION, &optimum, 1.0 - RELAXATION);
+        let shift = &process.prior.covariance * &*coefficients;
         let (covariance, log_shrinkage) = best_covariance(process, &tilted, &precisions, family);
-        divergences[source] = (shift.dot(&coefficients) - precisions.dot(&covariance.diagonal())
+        divergences[source] = (shift.dot(coefficients) - precisions.dot(&covariance.diagonal())
             + log_shrinkage)
             / 2.0;
         features[source] = Gaussian { mean: &process.prior.mean + shift, covariance };
