@@ -26,10 +26,10 @@ struct Arguments {
     #[arg(long, default_value_t = 1000)]
     null_cohorts: usize,
     /// Cohorts per design with programs
-    #[arg(long, default_value_t = 150)]
+    #[arg(long, default_value_t = 100)]
     cohorts: usize,
     /// Cohorts per design of which only the power is measured
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 20)]
     power_cohorts: usize,
     /// The root of all seeds. Defaults were chosen on 1; the documentation reports 2027
     #[arg(long, default_value_t = 2027)]

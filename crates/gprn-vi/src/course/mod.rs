@@ -1,5 +1,7 @@
 //! Labelled time courses, from tables as users have them to the scale of the model.
 
+mod kinds;
+mod layout;
 mod prepare;
 mod table;
 
@@ -10,7 +12,7 @@ use mcp_core::{
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-pub use table::Layout;
+pub use layout::Layout;
 
 use crate::{Error, Note};
 
