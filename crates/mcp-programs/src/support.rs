@@ -16,6 +16,8 @@ pub(crate) struct PartnerModel<'a> {
     partner: &'a CellType,
     /// The units in the model, in the order of its groups.
     units: Vec<usize>,
+    /// For a program that varies mostly between donors: the positions of each donor's units.
+    donors: Option<Vec<Vec<usize>>>,
     /// `None` if the shared samples are too few for a model.
     batch: Option<Batch>,
 }
@@ -54,11 +56,17 @@ impl<'a> PartnerModel<'a> {
             Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => None,
             result => Some(result?),
         };
-        Ok(Self {
-            partner,
-            units: (0..cohort.units().len()).filter(|&unit| is_shared(unit)).collect(),
-            batch,
-        })
+        let units: Vec<usize> = (0..cohort.units().len()).filter(|&unit| is_shared(unit)).collect();
+        let means = partner.unit_means(scores.iter().copied().enumerate());
+        let donors = cohort
+            .units()
+            .donors()
+            .filter(|_| preset == Preset::Default)
+            .map(|donors| donors.select(units.iter().copied()).groups());
+        let donors = donors.filter(|donors| {
+            varies_between(donors, &units.iter().map(|&unit| means[unit]).collect::<Vec<_>>())
+        });
+        Ok(Self { partner, units, donors, batch })
     }
 
     /// The test of one value per unit, with its one-sided p-value in the given direction.
@@ -68,21 +76,43 @@ impl<'a> PartnerModel<'a> {
         direction: Direction,
     ) -> Result<Option<(PartnerTest, f64)>, Error> {
         let Some(batch) = &self.batch else { return Ok(None) };
-        Ok(batch.test(&self.units.iter().map(|&unit| unit_means[unit]).collect::<Vec<_>>())?.map(
-            |effect| {
-                let (estimate, p_value) = (effect.test.estimate, effect.test.p_value);
-                (
-                    PartnerTest {
-                        cell_type: self.partner.name().into(),
-                        estimate,
-                        p_value,
-                        is_singular: effect.is_singular,
-                    },
-                    effect.test.one_sided(direction.sign()),
-                )
-            },
-        ))
+        let values: Vec<f64> = self.units.iter().map(|&unit| unit_means[unit]).collect();
+        // The model learns a slope mostly within donors, where such a program leaves only noise.
+        let values =
+            self.donors.as_ref().map_or(values.clone(), |donors| group_means(donors, &values));
+        Ok(batch.test(&values)?.map(|effect| {
+            let (estimate, p_value) = (effect.test.estimate, effect.test.p_value);
+            (
+                PartnerTest {
+                    cell_type: self.partner.name().into(),
+                    estimate,
+                    p_value,
+                    is_singular: effect.is_singular,
+                },
+                effect.test.one_sided(direction.sign()),
+            )
+        }))
     }
+}
+
+/// Each value replaced by the mean of its group.
+fn group_means(groups: &[Vec<usize>], values: &[f64]) -> Vec<f64> {
+    let mut means = values.to_vec();
+    for group in groups {
+        let mean = group.iter().map(|&at| values[at]).sum::<f64>() / group.len() as f64;
+        group.iter().for_each(|&at| means[at] = mean);
+    }
+    means
+}
+
+/// Whether under a quarter of the values' variance lies within groups.
+fn varies_between(groups: &[Vec<usize>], values: &[f64]) -> bool {
+    let within: f64 = values
+        .iter()
+        .zip(group_means(groups, values))
+        .map(|(value, mean)| (value - mean).powi(2))
+        .sum();
+    within / ((values.len() - groups.len()) as f64) < 0.25 * stats::mean_and_sd(values).1.powi(2)
 }
 
 /// Tests each gene against each partner, and decides its support and its place in the signature.

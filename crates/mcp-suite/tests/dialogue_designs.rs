@@ -350,3 +350,21 @@ fn cells_moved_in_from_another_sample_are_out_of_place() {
     let moved: Vec<f64> = moved.iter().map(|&cell| ranks[cell] / ranks.len() as f64).collect();
     assert!(stats::mean(&moved) < 0.1, "{moved:?}");
 }
+
+#[test]
+fn a_program_between_donors_gets_its_genes() {
+    let simulated = simulate(|design| {
+        (design.samples, design.cells, design.samples_per_donor) = (48, 2900, 3);
+        design.programs[0].level = mcp_suite::expr::simulate::Level::Donor;
+    });
+    let fit = fit(&simulated.cells, |_| {});
+    for (cell_type, planted) in &simulated.truth[0].genes {
+        let hits = fit.programs()[0]
+            .genes(cell_type)
+            .unwrap()
+            .iter()
+            .filter(|gene| planted.contains_key(&gene.name))
+            .count();
+        assert!(hits >= 15, "{hits} in {cell_type}");
+    }
+}
