@@ -6,12 +6,31 @@ use std::{
     time::Instant,
 };
 
+use mcp_suite::{
+    Cells,
+    dialogue::{self, NicheSettings, Settings},
+};
+
 /// A result whose error is only ever printed.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// A file under the folder of public data that `MCP_DATA` names, if that is set.
 pub fn data(path: &str) -> Option<PathBuf> {
     option_env!("MCP_DATA_FOLDER").map(|root| Path::new(root).join(path))
+}
+
+/// The six main cell types of the MERFISH data.
+pub const MAIN_TYPES: [&str; 6] =
+    ["Excitatory", "Inhibitory", "Astrocyte", "Oligodendrocyte", "Endothelial", "Microglia"];
+
+/// The MERFISH slices if the public data are there, with settings for the main types in 75 micrometre niches.
+pub fn merfish() -> Outcome<Option<(Cells<'static>, Settings)>> {
+    let Some(path) = data("data/spatial/merfish.h5ad") else { return Ok(None) };
+    let mut settings = Settings::default();
+    settings.niches = Some(NicheSettings::diameter(75.0));
+    settings.merge.insert("Oligodendrocyte".into(), vec!["OD Mature".into(), "OD Immature".into()]);
+    settings.cell_types = MAIN_TYPES.map(Into::into).into();
+    Ok(Some((dialogue::read(path, &settings)?, settings)))
 }
 
 /// A file under `benches/peers`.

@@ -31,7 +31,7 @@ fn the_first_program_of_kang_is_interferon() {
     });
     assert!(with_both.count() >= 5);
     for part in &program.parts {
-        let means = fit.scores().sample_means("MCP1", &part.cell_type).unwrap();
+        let means = fit.scores().unit_means("MCP1", &part.cell_type).unwrap();
         let group = |prefix| {
             means
                 .iter()
@@ -195,11 +195,11 @@ fn published_matches_the_r_package_at_every_stage() {
         let test =
             gene(&row).partners.iter().find(|test| test.cell_type == row.text("partner")).unwrap();
         close(
-            signs[program_of(&row)] * test.estimate / row.number("estimate"),
+            signs[program_of(&row)] * test.effect.estimate / row.number("estimate"),
             1.0,
             "mixed-model estimate",
         );
-        close_log_p(test.p_value, row.number("p_value"), "mixed-model p-value");
+        close_log_p(test.effect.p_value, row.number("p_value"), "mixed-model p-value");
     }
 
     for rows in rows("6_genes").chunk_by(|a, b| std::ptr::eq(part(a), part(b))) {

@@ -1,6 +1,6 @@
 //! The dense kernels that the methods share: nalgebra's matrices in and out, faer inside.
 //!
-//! All of them are sequential, because callers parallelise over larger tasks. Like nalgebra's own
+//! Unless they say otherwise they are sequential, because callers parallelise over larger tasks. Like nalgebra's own
 //! operators they panic on mismatched shapes, which callers rule out where data enters.
 
 use faer::{
@@ -36,6 +36,11 @@ impl<'a> Operand<'a> {
         Self(self.0.transpose())
     }
 
+    /// Some of the rows.
+    pub fn rows(self, rows: std::ops::Range<usize>) -> Self {
+        Self(self.0.subrows(rows.start, rows.len()))
+    }
+
     /// The product `self * right`.
     pub fn times(self, right: Operand<'_>) -> DMatrix<f64> {
         let mut product = DMatrix::zeros(self.0.nrows(), right.0.ncols());
@@ -61,6 +66,19 @@ impl<'a> Operand<'a> {
         );
         gram.fill_upper_triangle_with_lower_triangle();
         gram
+    }
+
+    /// The [`gram`](Self::gram) of a matrix that may have very many rows, in parallel if it has.
+    pub fn tall_gram(self) -> DMatrix<f64> {
+        let rows = self.0.nrows();
+        if rows <= 4096 {
+            return self.gram();
+        }
+        let (upper, lower) = rayon::join(
+            || self.rows(0..rows / 2).tall_gram(),
+            || self.rows(rows / 2..rows).tall_gram(),
+        );
+        upper + lower
     }
 }
 

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::Error;
 
 /// Receives progress from long computations, and can stop them. It is called from several threads.
@@ -30,6 +32,36 @@ pub trait Monitor: Sync {
     fn checkpoint(&self, stage: &str, done: usize, total: usize) -> Result<(), Error> {
         self.progress(stage, done, total);
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Counts the steps of one stage, from any thread.
+#[derive(Debug)]
+pub struct Progress<'a> {
+    monitor: &'a dyn Monitor,
+    stage: &'a str,
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl<'a> Progress<'a> {
+    /// A stage of `total` steps.
+    pub fn new(monitor: &'a dyn Monitor, stage: &'a str, total: usize) -> Self {
+        Self { monitor, stage, done: AtomicUsize::new(0), total }
+    }
+
+    /// Reports that one more step begins, and fails if cancelled.
+    pub fn step(&self) -> Result<(), Error> {
+        self.advance(1)
+    }
+
+    /// The same for several steps.
+    pub fn advance(&self, steps: usize) -> Result<(), Error> {
+        self.monitor.checkpoint(
+            self.stage,
+            self.done.fetch_add(steps, Ordering::Relaxed),
+            self.total,
+        )
     }
 }
 

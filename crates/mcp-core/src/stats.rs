@@ -143,3 +143,27 @@ pub fn fisher_log_p(p_values: &[f64]) -> f64 {
     }
     (log_sum - half_statistic).min(0.0)
 }
+
+/// Subtracts from each value the weighted mean of its group. Groups are numbered from 0, and values
+/// past the end of `groups` stay as they are.
+pub fn centre_within(values: &mut [f64], groups: &[usize], weights: &[f64]) {
+    let mut sums = vec![(0.0, 0.0); groups.iter().max().map_or(0, |last| last + 1)];
+    // Summing a run of one group in registers is several times faster than going through memory.
+    let mut rows = values.iter().zip(weights);
+    for run in groups.chunk_by(|a, b| a == b) {
+        let add =
+            |(sum, total), (value, weight): (&f64, &f64)| (sum + weight * value, total + weight);
+        sums[run[0]] = rows.by_ref().take(run.len()).fold(sums[run[0]], add);
+    }
+    let means: Vec<f64> = sums.into_iter().map(|(sum, total)| sum / total).collect();
+    values.iter_mut().zip(groups).for_each(|(value, &group)| *value -= means[group]);
+}
+
+/// The area under the ROC curve: the chance that a positive item scores above a negative one, with
+/// ties counted as a half.
+pub fn auroc(scores: &[f64], is_positive: &[bool]) -> f64 {
+    let positives =
+        ranks(scores).into_iter().zip(is_positive).filter(|(_, is_positive)| **is_positive);
+    let ranks: Vec<f64> = positives.map(|(rank, _)| rank).collect();
+    (mean(&ranks) - (ranks.len() as f64 + 1.0) / 2.0) / (scores.len() - ranks.len()) as f64
+}

@@ -1,8 +1,6 @@
-use std::fmt::Debug;
-
 use nalgebra::DMatrix;
 
-use crate::{Error, Factor, Rng};
+use crate::{Error, Factor};
 
 /// The samples or spatial niches across which views are compared, and what is known about each.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +64,21 @@ impl Units {
     fn check_rows(&self, what: &str, matrix: &DMatrix<f64>) -> Result<(), Error> {
         Error::check_length(&format!("each column of {what}"), matrix.nrows(), self.len())?;
         Error::check_finite(what, matrix)
+    }
+
+    /// Some of the units, in the given order.
+    pub fn select(&self, units: &[usize]) -> Result<Self, Error> {
+        if let Some(&index) = units.iter().find(|&&unit| unit >= self.len()) {
+            return Err(Error::OutOfRange { what: "unit", index, len: self.len() });
+        }
+        let labels = |labels: &Factor| labels.select(units.iter().copied());
+        Ok(Self {
+            names: units.iter().map(|&unit| self.names[unit].clone()).collect(),
+            donors: self.donors.as_ref().map(labels),
+            slides: self.slides.as_ref().map(labels),
+            positions: self.positions.as_ref().map(|positions| positions.select_rows(units)),
+            covariates: self.covariates.select_rows(units),
+        })
     }
 
     /// The number of units.
@@ -151,13 +164,4 @@ impl View {
     pub fn present(&self) -> impl Iterator<Item = usize> + '_ {
         self.weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0).map(|(unit, _)| unit)
     }
-}
-
-/// Makes data in which each view keeps its own structure, but no view is related to another.
-pub trait NullModel: Debug + Sync {
-    /// One surrogate per view, with the same shape and the same units present.
-    ///
-    /// The rows of `views` are already scaled by the square roots of their weights, so that they
-    /// have equal variances. The surrogates' rows are read on the same scale.
-    fn surrogates(&self, units: &Units, views: &[View], rng: &mut Rng) -> Result<Vec<View>, Error>;
 }

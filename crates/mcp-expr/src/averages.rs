@@ -96,6 +96,18 @@ impl UnitMoments {
         }
     }
 
+    /// The moments of some units, in the given order. A unit that does not exist is passed over.
+    pub fn select(&self, units: &[usize]) -> Self {
+        let units: Vec<usize> =
+            units.iter().copied().filter(|&unit| unit < self.counts.len()).collect();
+        Self {
+            counts: units.iter().map(|&unit| self.counts[unit]).collect(),
+            means: self.means.select_rows(&units),
+            squares: self.squares.select_rows(&units),
+            constant: self.constant.clone(),
+        }
+    }
+
     /// The units x features means, zero where a unit has no cells.
     pub fn means(&self) -> &DMatrix<f64> {
         &self.means

@@ -1,15 +1,17 @@
+use std::collections::BTreeMap;
+
 use mcp_core::{
-    Cells, Column, Factor, Units,
-    linalg::{Basis, columns},
+    Cells, Factor, Units,
     panel::{self, Panel, Request},
 };
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::{Design, Error, Scale, values::Survey};
-
-/// The most cell types in a cohort. More than this is a column of something else.
-const MOST_TYPES: usize = 200;
+use crate::{
+    CellType, Design, Error, Scale,
+    labels::{cell_types, complete_column, units},
+    values::Survey,
+};
 
 /// Checked cells, sorted into cell types and units.
 ///
@@ -22,6 +24,7 @@ pub struct Cohort<'a> {
     scale: Scale,
     design: Design,
     unmatched_exclusions: Vec<String>,
+    profiles: BTreeMap<String, Profile>,
     /// For each row of the matrix: its type, and the factor that scales it to 10,000.
     pub(crate) type_of: Vec<Option<u32>>,
     pub(crate) size_factors: Vec<f64>,
@@ -30,24 +33,20 @@ pub struct Cohort<'a> {
     pub(crate) has_negatives: bool,
 }
 
-/// The cells of one type. Every per-cell list is in the order of [`rows`](Self::rows).
+/// What one cell type's RNA is made of.
 #[derive(Clone, Debug)]
-pub struct CellType {
-    name: String,
-    rows: Vec<usize>,
-    units: Vec<usize>,
-    counts: Vec<usize>,
-    genes: Vec<usize>,
-    nonzeros: Vec<u32>,
-    profile: Option<Vec<f64>>,
-    /// Quality, then the covariates.
-    confounders: DMatrix<f64>,
+#[non_exhaustive]
+pub struct Profile {
+    /// The type's cells.
+    pub cells: usize,
+    /// Each gene's share, roughly if the values are logarithms.
+    pub shares: Vec<f64>,
 }
 
 impl<'a> Cohort<'a> {
     /// Checks the labels, and reads the matrix once to check its values and recognise their scale.
     pub fn new(cells: &'a Cells<'a>, design: &Design) -> Result<Self, Error> {
-        let (names, type_of) = cell_types(cells, design)?;
+        let [(names, type_of), (other_names, other_type_of)] = cell_types(cells, design)?;
         let used: Vec<usize> = (0..cells.len()).filter(|&row| type_of[row].is_some()).collect();
         let complete = |name: &str| complete_column(cells, name, &used);
         let samples = match design.sample.as_str() {
@@ -75,6 +74,14 @@ impl<'a> Cohort<'a> {
         };
         let (excluded, unmatched_exclusions) = design.exclusions(cells.genes());
         let genes = cells.genes().len();
+        let mut profiles = survey.profiles(&names, &type_of, scale);
+        if !other_names.is_empty() {
+            // Cells that are not analysed may hold anything, and then only give no profile.
+            match Survey::new(cells, &other_type_of, other_names.len()) {
+                Err(Error::NotFinite { .. }) => {}
+                others => profiles.extend(others?.profiles(&other_names, &other_type_of, scale)),
+            }
+        }
         let types = names.into_iter().enumerate().map(|(index, name)| {
             let members: Vec<usize> =
                 (0..used.len()).filter(|&at| type_of[used[at]] == Some(index as u32)).collect();
@@ -82,12 +89,8 @@ impl<'a> Cohort<'a> {
                 members.iter().filter_map(|&at| samples.code(at)).collect();
             let mut counts = vec![0; units.len()];
             cell_units.iter().for_each(|&unit| counts[unit] += 1);
-            let (sums, nonzeros): (Vec<f64>, Vec<u32>) =
-                survey.genes[index * genes..][..genes].iter().copied().unzip();
-            let linear = |sum: &f64| {
-                if scale == Scale::AsGiven { (sum / members.len() as f64).exp_m1() } else { *sum }
-            };
-            let total: f64 = sums.iter().map(linear).sum();
+            let nonzeros: Vec<u32> =
+                survey.genes[index * genes..][..genes].iter().map(|gene| gene.1).collect();
             CellType {
                 name,
                 rows: members.iter().map(|&at| used[at]).collect(),
@@ -95,8 +98,6 @@ impl<'a> Cohort<'a> {
                 counts,
                 genes: (0..genes).filter(|&gene| nonzeros[gene] > 0 && !excluded[gene]).collect(),
                 nonzeros,
-                profile: (survey.smallest >= 0.0 && total > 0.0)
-                    .then(|| sums.iter().map(|sum| linear(sum) / total).collect()),
                 confounders: DMatrix::from_fn(
                     members.len(),
                     1 + regressors.len(),
@@ -113,6 +114,7 @@ impl<'a> Cohort<'a> {
             units,
             scale,
             design: design.clone(),
+            profiles,
             unmatched_exclusions,
             size_factors: survey
                 .cells
@@ -130,7 +132,62 @@ impl<'a> Cohort<'a> {
         self.cells
     }
 
-    /// The samples, sorted by name, with their donors and the covariates that are constant in each.
+    /// The same cells in other units, such as niches. `unit_of_rows` has an entry for each row of the
+    /// matrix. The units' names must be sorted.
+    pub fn regrouped(
+        mut self,
+        units: Units,
+        unit_of_rows: &[Option<usize>],
+    ) -> Result<Self, Error> {
+        mcp_core::Error::check_length(
+            "the list of the cells' units",
+            unit_of_rows.len(),
+            self.cells.len(),
+        )?;
+        let is_sorted = units.names().is_sorted_by(|a, b| a < b);
+        mcp_core::Error::check_setting(
+            "units",
+            format_args!("unsorted"),
+            is_sorted,
+            "sorted by name, without repeats",
+        )?;
+        for cell_type in &mut self.types {
+            cell_type.counts = vec![0; units.len()];
+            for (unit, &row) in cell_type.units.iter_mut().zip(&cell_type.rows) {
+                let index = unit_of_rows[row].unwrap_or(usize::MAX);
+                *cell_type.counts.get_mut(index).ok_or(mcp_core::Error::OutOfRange {
+                    what: "unit",
+                    index,
+                    len: units.len(),
+                })? += 1;
+                *unit = index;
+            }
+        }
+        Ok(Self { units, ..self })
+    }
+
+    /// For each row of the matrix, its cell type and its unit; neither if it is not in the cohort.
+    pub fn labels(&self) -> Result<(Factor, Factor), mcp_core::Error> {
+        let (names, mut units) = (
+            Vec::from_iter(self.types.iter().map(|own| own.name.clone())),
+            vec![None; self.cells.len()],
+        );
+        let cells = self.types.iter().flat_map(|own| own.rows.iter().zip(&own.units));
+        cells.for_each(|(&row, &unit)| units[row] = Some(unit));
+        let types = Factor::from_codes(
+            &names,
+            self.type_of.iter().map(|index| index.map(|index| index as usize)),
+        )?;
+        Ok((types, Factor::from_codes(self.units.names(), units)?))
+    }
+
+    /// The profiles of all labelled cell types, chosen or not. None if values can be negative.
+    pub fn profiles(&self) -> &BTreeMap<String, Profile> {
+        &self.profiles
+    }
+
+    /// The samples, sorted by name, with their donors and the covariates that are constant in each;
+    /// or the units that it was [regrouped](Self::regrouped) into.
     pub fn units(&self) -> &Units {
         &self.units
     }
@@ -226,176 +283,4 @@ impl<'a> Cohort<'a> {
             .into_iter()
             .map(move |run| &genes[run])
     }
-}
-
-impl CellType {
-    /// The label.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The cells' rows in the matrix, rising.
-    pub fn rows(&self) -> &[usize] {
-        &self.rows
-    }
-
-    /// Each cell's unit.
-    pub fn units(&self) -> &[usize] {
-        &self.units
-    }
-
-    /// The number of cells in each unit of the cohort.
-    pub fn counts(&self) -> &[usize] {
-        &self.counts
-    }
-
-    /// The genes that are detected in this type and not excluded, rising.
-    pub fn genes(&self) -> &[usize] {
-        &self.genes
-    }
-
-    /// Each gene's share of this type's RNA, roughly if the values are logarithms. `None` if they can be negative.
-    pub fn profile(&self) -> Option<&[f64]> {
-        self.profile.as_deref()
-    }
-
-    /// Each cell's quality.
-    pub fn quality(&self) -> &[f64] {
-        mcp_core::linalg::column(&self.confounders, 0)
-    }
-
-    /// The covariates' columns.
-    pub fn covariates(&self) -> impl Iterator<Item = &[f64]> + Clone {
-        self.confounders().skip(1)
-    }
-
-    /// Quality, then the covariates.
-    pub fn confounders(&self) -> impl Iterator<Item = &[f64]> + Clone {
-        columns(&self.confounders)
-    }
-
-    /// An intercept and the confounders; those that are constant in this type drop out.
-    pub fn confounder_basis(&self) -> Basis {
-        let mut basis = Basis::intercept(self.rows.len());
-        self.confounders().for_each(|confounder| _ = basis.push(confounder.to_vec()));
-        basis
-    }
-
-    /// The mean of a per-cell value in each unit; NaN in a unit without this type.
-    pub fn unit_means(&self, values: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
-        let mut sums = vec![0.0; self.counts.len()];
-        for (cell, value) in values {
-            if let Some(&unit) = self.units.get(cell) {
-                sums[unit] += value;
-            }
-        }
-        sums.iter().zip(&self.counts).map(|(sum, &count)| sum / count as f64).collect()
-    }
-
-    /// The [`unit_means`](Self::unit_means) of each gene in a panel of this type's cells.
-    pub fn gene_means(&self, panel: &Panel) -> Vec<Vec<f64>> {
-        let means = |gene| {
-            self.unit_means(
-                panel.gene(gene).map(|entry| (entry.cell as usize, f64::from(entry.value))),
-            )
-        };
-        (0..panel.genes()).into_par_iter().map(means).collect()
-    }
-
-    fn nonzeros<'s>(&'s self, genes: &'s [usize]) -> impl Iterator<Item = usize> + 's {
-        genes.iter().map(|&gene| self.nonzeros.get(gene).map_or(0, |&count| count as usize))
-    }
-}
-
-/// The chosen cell types, and each cell's position among them.
-fn cell_types(
-    cells: &Cells<'_>,
-    design: &Design,
-) -> Result<(Vec<String>, Vec<Option<u32>>), Error> {
-    if design.cell_type.is_empty() {
-        return Ok((vec!["all".into()], vec![Some(0); cells.len()]));
-    }
-    if design.cell_types.is_empty() {
-        complete_column(cells, &design.cell_type, &(0..cells.len()).collect::<Vec<_>>())?;
-    }
-    let labels = cells.annotations().factor(&design.cell_type)?;
-    let position = |labels: &Factor, name: &String| {
-        labels
-            .position(name)
-            .ok_or_else(|| mcp_core::Error::unknown("cell type", name, labels.levels()))
-    };
-    let merged: Vec<String> = design.merge.values().flatten().cloned().collect();
-    mcp_core::Error::check_unique("merged cell type", &merged)?;
-    merged.iter().try_for_each(|name| position(&labels, name).map(drop))?;
-    let labels = labels.relabel(|old| {
-        design
-            .merge
-            .iter()
-            .find(|(_, parts)| parts.contains(old))
-            .map_or(old, |(new, _)| new)
-            .clone()
-    });
-
-    let names = if design.cell_types.is_empty() { labels.levels() } else { &design.cell_types };
-    mcp_core::Error::check_unique("cell type", names)?;
-    mcp_core::Error::check_limit(
-        &format!("cell types in column {:?}", design.cell_type),
-        names.len(),
-        MOST_TYPES,
-    )?;
-    let mut chosen = vec![None; labels.levels().len()];
-    for (index, name) in names.iter().enumerate() {
-        chosen[position(&labels, name)?] = Some(index as u32);
-    }
-    Ok((names.to_vec(), labels.codes().map(|code| code.and_then(|code| chosen[code])).collect()))
-}
-
-/// The `used` rows of a column, none of which may be missing.
-fn complete_column(cells: &Cells<'_>, name: &str, used: &[usize]) -> Result<Column, Error> {
-    let column = cells.annotations().column(name)?;
-    let mut missing = used.iter().filter(|&&row| !column.is_present(row));
-    match missing.next() {
-        None => Ok(column.select(used)),
-        Some(&row) => Err(Error::Missing {
-            column: name.into(),
-            cell: cells.names()[row].clone(),
-            count: 1 + missing.count(),
-        }),
-    }
-}
-
-fn units(
-    cells: &Cells<'_>,
-    design: &Design,
-    used: &[usize],
-    samples: &Factor,
-    regressors: &[(String, Vec<f64>)],
-) -> Result<Units, Error> {
-    let members = samples.groups();
-    let is_per_unit = |values: &&Vec<f64>| {
-        members.iter().all(|cells| cells.iter().all(|&cell| values[cell] == values[cells[0]]))
-    };
-    let per_unit: Vec<_> =
-        regressors.iter().map(|(_, values)| values).filter(is_per_unit).collect();
-    let covariates = DMatrix::from_fn(members.len(), per_unit.len(), |unit, column| {
-        per_unit[column][members[unit][0]]
-    });
-    let units = Units::new(samples.levels()).with_covariates(covariates)?;
-
-    let Some(column) = design.donor_column(cells) else { return Ok(units) };
-    let donors = complete_column(cells, column, used)?.to_factor().into_owned();
-    for (sample, cells) in samples.levels().iter().zip(&members) {
-        if let Some(&other) = cells.iter().find(|&&cell| donors.code(cell) != donors.code(cells[0]))
-        {
-            let [first, second] =
-                [cells[0], other].map(|cell| donors.label(cell).unwrap_or_default().to_owned());
-            return Err(Error::MixedDonors {
-                column: column.into(),
-                sample: sample.clone(),
-                first,
-                second,
-            });
-        }
-    }
-    Ok(units.with_donors(donors.select(members.iter().map(|cells| cells[0])))?)
 }

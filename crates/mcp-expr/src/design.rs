@@ -17,6 +17,8 @@ pub struct Design {
     pub cell_types: Vec<String>,
     /// New cell types, each with the labels that it replaces. Applied before `cell_types`.
     pub merge: BTreeMap<String, Vec<String>>,
+    /// Samples to leave out.
+    pub exclude_samples: Vec<String>,
     /// The column of donors. By default `donor`, if there is one; an empty name means none.
     pub donor: Option<String>,
     /// The column of cell quality. By default the log of each cell's total count or, for other
@@ -40,6 +42,7 @@ impl Default for Design {
             sample: "sample".into(),
             cell_types: Vec::new(),
             merge: BTreeMap::new(),
+            exclude_samples: Vec::new(),
             donor: None,
             quality: None,
             covariates: Vec::new(),
@@ -57,6 +60,16 @@ impl Design {
             .as_deref()
             .or_else(|| cells.annotations().resolve("donor"))
             .filter(|name| !name.is_empty())
+    }
+
+    /// Makes one cell type, `all`, of the labels that are in the cohort's types.
+    pub fn merge_all(&mut self, cohort: &crate::Cohort<'_>) {
+        let labels = |name: &str| {
+            cohort.design().merge.get(name).cloned().unwrap_or_else(|| vec![name.into()])
+        };
+        let all = cohort.types().iter().flat_map(|cell_type| labels(cell_type.name()));
+        (self.merge, self.cell_types) =
+            ([("all".into(), all.collect())].into(), vec!["all".into()]);
     }
 
     /// Whether each gene is excluded, and the entries of `exclude_genes` that match no gene.

@@ -120,6 +120,13 @@ impl Features {
     }
 }
 
+/// Computes the features in which programs are sought, in place of principal components.
+pub trait FeatureExtractor: std::fmt::Debug + Sync {
+    /// The features of one of the cohort's cell types. [`Cohort::map_panels`] reads its genes.
+    fn features(&self, cohort: &Cohort<'_>, cell_type: &crate::CellType)
+    -> Result<Features, Error>;
+}
+
 /// For each cell type, at most `components` principal components of its `genes` most
 /// [variable genes](variable_genes), each gene z-scored over the type's cells.
 ///

@@ -16,10 +16,12 @@
 //! ```
 
 pub mod averages;
+mod cell_type;
 mod cohort;
 mod design;
 mod enrichment;
 pub mod features;
+mod labels;
 mod loess;
 pub mod markers;
 mod nnls;
@@ -33,7 +35,8 @@ mod values;
 mod variable;
 mod varimax;
 
-pub use cohort::{CellType, Cohort};
+pub use cell_type::CellType;
+pub use cohort::{Cohort, Profile};
 pub use design::Design;
 pub use enrichment::{Enrichment, enrichment};
 pub use nnls::nnls;

@@ -135,7 +135,7 @@ pub fn snapshots(
         .collect();
     let requests: Vec<_> = cohort.types().iter().map(|cell_type| (cell_type, &genes[..])).collect();
     let means = cohort.map_panels(&requests, |index, panel| {
-        Ok::<_, Error>(cohort.types()[index].gene_means(&panel))
+        Ok::<_, Error>(cohort.types()[index].gene_means(&panel, &Vec::from_iter(0..panel.genes())))
     })?;
     rank_sum_tests(cohort, false, monitor, |unit, tests| {
         let present =

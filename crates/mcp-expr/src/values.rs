@@ -1,9 +1,11 @@
 //! One pass that learns the scale of the values, each cell's total and each gene's sparsity.
 
+use std::collections::BTreeMap;
+
 use mcp_core::{Block, Cells, fold_blocks};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Profile};
 
 /// What the values of a matrix are, and so how they are normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +104,32 @@ impl Survey {
             not_finite: self.not_finite.or(later.not_finite),
             ..self
         }
+    }
+
+    /// The profiles of the surveyed types.
+    pub fn profiles(
+        &self,
+        names: &[String],
+        type_of: &[Option<u32>],
+        scale: Scale,
+    ) -> BTreeMap<String, Profile> {
+        let mut sizes = vec![0; names.len()];
+        type_of.iter().flatten().for_each(|&index| sizes[index as usize] += 1);
+        let of_type = |((name, cells), genes): ((&String, usize), &[(f64, u32)])| {
+            let linear = |&(sum, _): &(f64, u32)| {
+                if scale == Scale::AsGiven { (sum / cells as f64).exp_m1() } else { sum }
+            };
+            let total: f64 = genes.iter().map(linear).sum();
+            let shares = genes.iter().map(|gene| linear(gene) / total).collect();
+            (self.smallest >= 0.0 && total > 0.0 && total.is_finite())
+                .then(|| (name.clone(), Profile { cells, shares }))
+        };
+        names
+            .iter()
+            .zip(sizes)
+            .zip(self.genes.chunks((self.genes.len() / names.len().max(1)).max(1)))
+            .filter_map(of_type)
+            .collect()
     }
 
     /// The scale that was asked for, if the values allow it, or else the one they suggest.

@@ -14,6 +14,18 @@ pub enum Verdict {
     AfterNotSignificant,
 }
 
+/// The first of the searches that is significant on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Origin {
+    /// That of all views together. A component that is not significant is fitted this way too.
+    AllViews,
+    /// That of each pair of views.
+    Pair,
+    /// That of single features, by their correlation. The component has one feature per view.
+    SingleFeatures,
+}
+
 /// Why the sweeps of a fit stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -37,6 +49,10 @@ pub struct Component {
     pub members: Vec<usize>,
     /// The permutation p-value. For the published method, the smallest among the pairs of views.
     pub p_value: f64,
+    /// The test statistic. For the published method, the mean correlation of all the variates.
+    pub statistic: f64,
+    /// The same for each surrogate.
+    pub null_statistics: Vec<f64>,
     /// Whether the component is reported.
     pub verdict: Verdict,
     /// The mean correlation between the members' variates; between all of them if it is not reported.
@@ -45,8 +61,8 @@ pub struct Component {
     pub null_correlation: f64,
     /// The L1 bound, as a fraction of the square root of the number of features.
     pub sparsity: f64,
-    /// Whether only the search of pairs found it.
-    pub from_pair: bool,
+    /// The search that found it.
+    pub origin: Origin,
     /// Why the fit stopped.
     pub termination: Termination,
 }

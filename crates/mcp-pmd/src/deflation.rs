@@ -1,69 +1,139 @@
 //! Views with their covariates and earlier variates regressed out.
 
 use mcp_core::{
-    Error, NullModel, Seed, Units, View,
-    linalg::{Basis, add_scaled, columns, dot, normalise, vectorised},
+    Error, Units, View,
+    linalg::{Basis, add_scaled, column, columns, dot, normalise, vectorised},
 };
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
+use rayon::prelude::*;
 
-use crate::solver::{Solver, Stack};
+use crate::{
+    solver::{Solution, Solver},
+    stack::Stack,
+};
 
 /// A view is used up when regression leaves less than this share of its norm.
 const USED_UP: f64 = 1e-7;
 
+/// Tests use the features that make up this share of a view's variance, within these numbers. The
+/// objective is a covariance, to which the rest add little but cost.
+const TESTED_SHARE: f64 = 0.9;
+const FEWEST_TESTED: usize = 12;
+const MOST_TESTED_IN_ALL: usize = 1200;
+
 /// What is left of the views to search. Each has Frobenius norm one, or is zero if used up.
 pub(crate) struct Residuals<'a> {
-    units: &'a Units,
+    pub units: &'a Units,
+    pub views: &'a [View],
     pub stack: Stack,
-    /// The blocks of `stack`, for the null model.
-    views: Vec<View>,
-    /// For each view: the weighted intercept, covariates and earlier variates.
-    bases: Vec<Basis>,
+    compressed: Option<Stack>,
+    pub adjustments: Vec<Adjustment>,
     /// For each view and earlier component: its weights on the original features, and the
     /// regression of the features on its variate.
     earlier: Vec<Vec<(Vec<f64>, Vec<f64>)>>,
 }
 
-impl<'a> Residuals<'a> {
-    pub fn new(views: &[View], units: &'a Units) -> Result<Self, Error> {
-        let mut stack = Stack::new(views.iter().map(View::values));
-        let mut bases = Vec::new();
-        for (index, view) in views.iter().enumerate() {
-            let roots: Vec<f64> = view.weights().iter().map(|weight| weight.sqrt()).collect();
-            let weigh = |values: &mut [f64]| {
-                values.iter_mut().zip(roots.iter().cycle()).for_each(|(value, root)| *value *= root)
-            };
-            weigh(stack.block_mut(index));
-            let mut basis = Basis::default();
-            basis.push(roots.clone());
-            for mut covariate in columns(units.covariates()).map(<[f64]>::to_vec) {
-                weigh(&mut covariate);
-                basis.push(covariate);
+/// What is regressed out of one view.
+pub(crate) struct Adjustment {
+    /// Each unit's slide, and its entry in that slide's weighted intercept of length one.
+    slides: Vec<(usize, f64)>,
+    slide_count: usize,
+    /// The weighted intercept if there are no slides, the covariates and the earlier variates.
+    basis: Basis,
+}
+
+impl Adjustment {
+    fn new(units: &Units, roots: &[f64]) -> Self {
+        let mut adjustment = Self { slides: Vec::new(), slide_count: 0, basis: Basis::default() };
+        match units.slides() {
+            None => _ = adjustment.basis.push(roots.to_vec()),
+            Some(slides) => {
+                let mut totals = vec![0.0; slides.levels().len()];
+                let of_units = || slides.codes().flatten().zip(roots);
+                of_units().for_each(|(slide, root)| totals[slide] += root * root);
+                adjustment.slide_count = totals.len();
+                adjustment.slides = of_units()
+                    .map(|(slide, root)| (slide, root / totals[slide].sqrt().max(1e-300)))
+                    .collect();
             }
-            bases.push(basis);
         }
-        let mut residuals = Self {
-            units,
-            stack,
-            views: views.to_vec(),
-            bases,
-            earlier: vec![Vec::new(); views.len()],
-        };
-        residuals.settle()?;
-        Ok(residuals)
+        for covariate in columns(units.covariates()) {
+            let mut weighted: Vec<f64> = covariate.iter().zip(roots).map(|(a, b)| a * b).collect();
+            normalise(&mut weighted);
+            adjustment.centre_slides(&mut weighted);
+            if dot(&weighted, &weighted) > 1e-18 {
+                adjustment.basis.push(weighted);
+            }
+        }
+        adjustment
     }
 
-    fn settle(&mut self) -> Result<(), Error> {
-        adjust(&mut self.stack, &self.bases);
-        for (index, view) in self.views.iter_mut().enumerate() {
-            let values = DMatrix::from_column_slice(
-                self.units.len(),
-                view.values().ncols(),
-                self.stack.block(index),
-            );
-            *view = View::weighted(values, view.weights().to_vec())?;
-        }
-        Ok(())
+    #[inline(always)]
+    fn centre_slides(&self, values: &mut [f64]) {
+        let mut sums = vec![0.0; self.slide_count];
+        self.slides
+            .iter()
+            .zip(&*values)
+            .for_each(|(&(slide, entry), value)| sums[slide] += entry * value);
+        self.slides
+            .iter()
+            .zip(values)
+            .for_each(|(&(slide, entry), value)| *value -= entry * sums[slide]);
+    }
+
+    /// Takes the residuals of a view's values, and scales them to the norm `length`.
+    pub fn apply(&self, block: &mut [f64], rows: usize, length: f64) {
+        vectorised(
+            #[inline(always)]
+            || {
+                let before = dot(block, block).sqrt();
+                for feature in block.chunks_exact_mut(rows.max(1)) {
+                    self.centre_slides(feature);
+                    self.basis.remove_from(feature);
+                }
+                let after = dot(block, block).sqrt();
+                let factor = if after <= USED_UP * before { 0.0 } else { length / after };
+                block.iter_mut().for_each(|value| *value *= factor);
+            },
+        );
+    }
+}
+
+impl<'a> Residuals<'a> {
+    pub fn new(views: &'a [View], units: &'a Units) -> Self {
+        let mut stack = Stack::new(views.iter().map(View::values));
+        let adjustment = |(index, view): (usize, &View)| {
+            let roots: Vec<f64> = view.weights().iter().map(|weight| weight.sqrt()).collect();
+            for feature in stack.block_mut(index).chunks_exact_mut(roots.len().max(1)) {
+                feature.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
+            }
+            Adjustment::new(units, &roots)
+        };
+        let adjustments = views.iter().enumerate().map(adjustment).collect();
+        let earlier = vec![Vec::new(); views.len()];
+        let mut residuals = Self { units, views, stack, compressed: None, adjustments, earlier };
+        residuals.settle();
+        residuals
+    }
+
+    fn settle(&mut self) {
+        let (rows, mut rest) = (self.units.len(), self.stack.values.as_mut_slice());
+        let blocks: Vec<_> = self
+            .views
+            .iter()
+            .filter_map(|view| rest.split_off_mut(..view.values().len()))
+            .collect();
+        blocks
+            .into_par_iter()
+            .zip(&self.adjustments)
+            .with_min_len(if rows < 1000 { usize::MAX } else { 1 })
+            .for_each(|(block, adjustment)| adjustment.apply(block, rows, 1.0));
+        self.compressed = self.stack.compressed();
+    }
+
+    /// The cheapest stack with the views' cross-products.
+    pub fn compact(&self) -> &Stack {
+        self.compressed.as_ref().unwrap_or(&self.stack)
     }
 
     /// The views that are not used up.
@@ -73,25 +143,20 @@ impl<'a> Residuals<'a> {
             .collect()
     }
 
-    /// Surrogate views, regressed again on the real covariates and earlier variates.
-    pub fn surrogate(&self, null: &dyn NullModel, seed: Seed) -> Result<Stack, Error> {
-        let surrogates = null.surrogates(self.units, &self.views, &mut seed.rng())?;
-        Error::check_length("the null model's list of views", surrogates.len(), self.views.len())?;
-        for (surrogate, view) in surrogates.iter().zip(&self.views) {
-            Error::check_length(
-                "each column of a surrogate view",
-                surrogate.values().nrows(),
-                self.units.len(),
-            )?;
-            Error::check_length(
-                "each row of a surrogate view",
-                surrogate.values().ncols(),
-                view.values().ncols(),
-            )?;
-        }
-        let mut stack = Stack::new(surrogates.iter().map(View::values));
-        adjust(&mut stack, &self.bases);
-        Ok(stack)
+    /// The stack's features that stand for a view in tests, by falling variance.
+    pub fn tested_features(&self, view: usize) -> Vec<usize> {
+        let (most, mut covered) = (MOST_TESTED_IN_ALL / self.views.len(), 0.0);
+        let is_needed = |&(rank, (_, squares)): &(usize, (usize, f64))| {
+            covered += squares;
+            rank < FEWEST_TESTED || (rank < most && covered - squares < TESTED_SHARE)
+        };
+        let ranked = self.stack.by_variance(view).into_iter().enumerate();
+        ranked.take_while(is_needed).map(|(_, (feature, _))| feature).collect()
+    }
+
+    /// Some of the stack's features, as a view with the weights of the one they belong to.
+    pub fn view(&self, view: usize, features: &[usize]) -> Result<View, Error> {
+        View::weighted(self.stack.select(features), self.views[view].weights().to_vec())
     }
 
     /// Weights on the original features that give the same variate as `weights` on the residual
@@ -105,53 +170,35 @@ impl<'a> Residuals<'a> {
     }
 
     /// Each view's weights on its original features, of length one.
-    pub fn original_weights(&self, solver: &Solver<'_>) -> Vec<DVector<f64>> {
+    pub fn original_weights(&self, stacked: &[f64]) -> Vec<DVector<f64>> {
         (0..self.stack.views())
             .map(|view| {
-                let mut weights = self.undeflated(view, &solver.weights[self.stack.features(view)]);
+                let mut weights = self.undeflated(view, &stacked[self.stack.features(view)]);
                 normalise(&mut weights);
                 DVector::from_vec(weights)
             })
             .collect()
     }
 
-    /// Regresses each of `views` on its own variate under the stacked `weights`.
-    pub fn deflate(
-        &mut self,
-        views: &[usize],
-        weights: &[f64],
-        variates: &DMatrix<f64>,
-    ) -> Result<(), Error> {
+    /// The variates of stacked weights over the units.
+    pub fn solution(&self, views: &[usize], weights: &[f64]) -> Solution {
+        Solver::new(&self.stack).evaluate(views, weights)
+    }
+
+    /// Regresses each of `views` on its own variate.
+    pub fn deflate(&mut self, views: &[usize], solution: &Solution) {
         for &view in views {
-            let variate = mcp_core::linalg::column(variates, view);
-            if self.bases[view].push(variate.to_vec()) {
-                let squares = dot(variate, variate);
-                let loadings = columns(self.views[view].values())
-                    .map(|feature| dot(feature, variate) / squares)
+            let variate = column(&solution.variates, view);
+            if self.adjustments[view].basis.push(variate.to_vec()) {
+                let (squares, features) = (dot(variate, variate), self.stack.features(view));
+                let loadings = features
+                    .clone()
+                    .map(|feature| dot(column(&self.stack.values, feature), variate) / squares)
                     .collect();
-                let original = self.undeflated(view, &weights[self.stack.features(view)]);
+                let original = self.undeflated(view, &solution.weights[features]);
                 self.earlier[view].push((original, loadings));
             }
         }
-        self.settle()
+        self.settle();
     }
-}
-
-fn adjust(stack: &mut Stack, bases: &[Basis]) {
-    let rows = stack.values.nrows().max(1);
-    vectorised(
-        #[inline(always)]
-        || {
-            for (view, basis) in bases.iter().enumerate() {
-                let block = stack.block_mut(view);
-                let before = dot(block, block).sqrt();
-                for feature in block.chunks_exact_mut(rows) {
-                    basis.remove_from(feature);
-                }
-                if normalise(block) <= USED_UP * before {
-                    block.fill(0.0);
-                }
-            }
-        },
-    );
 }

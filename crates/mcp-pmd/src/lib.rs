@@ -5,11 +5,11 @@
 //! soft threshold that has a closed form. A sweep costs O(units x features), or O(features²) when
 //! units are many, and a test refits once per permutation, in parallel.
 //!
-//! [`decompose`] is the calibrated method. [`published::decompose`] reproduces the R packages PMA
+//! [`Search`] is the calibrated method. [`published::decompose`] reproduces the R packages PMA
 //! and DIALOGUE.
 //!
 //! ```
-//! use mcp_pmd::{Permutation, Settings, Silent, Units, View, decompose};
+//! use mcp_pmd::{Search, Settings, Units, View};
 //! use nalgebra::DMatrix;
 //!
 //! // Two instruments whose first channels follow the same signal.
@@ -20,7 +20,7 @@
 //!     }))
 //! };
 //! let views = [instrument(0)?, instrument(37)?];
-//! let found = decompose(&views, &Units::numbered(20), &Permutation, &Settings::default(), &Silent)?;
+//! let found = Search::new(&Settings::default())?.run(&views, &Units::numbered(20))?;
 //! assert!(found[0].is_reported() && found[0].weights[0][0].abs() > 0.9);
 //! # Ok::<(), mcp_pmd::Error>(())
 //! ```
@@ -28,18 +28,24 @@
 mod component;
 mod deflation;
 mod membership;
+mod method;
 mod permutation;
 pub mod published;
-mod sequential;
+mod sampler;
+mod search;
 mod settings;
 mod significance;
+mod single;
 mod solver;
+mod stack;
 mod threshold;
 
-pub use component::{Component, Termination, Verdict};
-pub use mcp_core::{Monitor, NullModel, Seed, Silent, Units, View};
+pub use component::{Component, Origin, Termination, Verdict};
+pub use mcp_core::{self as core, Monitor, NullModel, Seed, Silent, Surrogates, Units, View};
+pub use method::Decomposition;
+pub use nalgebra;
 pub use permutation::Permutation;
-pub use sequential::{decompose, fit};
+pub use search::Search;
 pub use settings::{Settings, Sparsity};
 
 /// Why views cannot be decomposed.

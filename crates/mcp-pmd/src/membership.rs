@@ -4,71 +4,89 @@
 //! against the core's variates, which are fitted without it. Testing against all the other views
 //! would lose a component of only two, and merge unrelated components of disjoint views.
 
-use mcp_core::{Error, linalg::dot};
+use mcp_core::{
+    Error, View,
+    linalg::{column, dot},
+};
+use nalgebra::DMatrix;
 
 use crate::{
+    Origin,
     component::correlation,
+    method::{Fitter, Start},
     pairs,
-    significance::{Evidence, Sampler, p_value},
-    solver::{Solution, Solver, Stack},
+    sampler::{Sample, Sampler, p_value},
+    significance::Evidence,
+    single::Singles,
+    solver::{Solution, Solver},
 };
 
 /// The members, in rising order, and their fit. `whole` is the fit of all `live` views.
-pub(crate) fn fit_members<'a>(
-    sampler: &Sampler<'a>,
+pub(crate) fn fit_members(
+    sampler: &Sampler<'_>,
+    fitter: &Fitter<'_>,
     live: &[usize],
     evidence: &Evidence,
-    whole: Solution<'a>,
-) -> Result<(Vec<usize>, Solution<'a>), Error> {
+    whole: Solution,
+) -> Result<(Vec<usize>, Solution), Error> {
     if live.len() == 2 {
         return Ok((live.to_vec(), whole));
     }
-    let stack = &sampler.residuals.stack;
-    let bounds = stack.bounds(evidence.sparsity);
-    let best_fit = |views: &[usize], direction: &[f64]| -> Result<Solution<'a>, Error> {
-        let fresh = Solver::solve(stack, views, &stack.leading_direction(views)?, &bounds);
-        let warm = Solver::solve(stack, views, direction, &bounds);
-        Ok(if warm.objective > fresh.objective * (1.0 + 1e-9) { warm } else { fresh })
+    let (core, start) = match evidence.only_pair {
+        Some(pair) => (pair, Start::BetterOfFreshAnd(&whole)),
+        None => (clearest_pair(&whole, live, evidence), Start::From(&whole)),
     };
-    let core = evidence.only_pair.unwrap_or_else(|| clearest_pair(&whole, live, evidence));
-    let core_fit = match evidence.only_pair {
-        Some(_) => best_fit(&core, whole.consensus())?,
-        None => Solver::solve(stack, &core, whole.consensus(), &bounds),
-    };
+    let core_fit = fitter.fit(&core, start)?;
+    let [first, second] = core.map(|view| sampler.residuals.views[view].weights());
+    let anchor = View::weighted(
+        DMatrix::from_column_slice(first.len(), 1, &core_fit.consensus),
+        first.iter().zip(second).map(|(a, b)| (a + b) / 2.0).collect(),
+    )?;
 
     let others: Vec<usize> = live.iter().copied().filter(|view| !core.contains(view)).collect();
-    let agreement = |stack: Stack| -> Vec<f64> {
-        let mut solver = Solver::new(&stack);
-        solver.follow(&others, core_fit.consensus(), &bounds);
-        others.iter().map(|&view| dot(solver.variate(view), core_fit.consensus())).collect()
+    let bounds = sampler.residuals.stack.bounds(fitter.sparsity);
+    let bounds: Vec<f64> =
+        [1.0].into_iter().chain(others.iter().map(|&view| bounds[view])).collect();
+    let positions = Vec::from_iter(1..=others.len());
+    let agreement = |Sample { stack, .. }: &Sample| -> Result<Vec<f64>, Error> {
+        let consensus = stack.block(0);
+        if fitter.origin == Origin::SingleFeatures {
+            let singles = Singles::new(stack);
+            return Ok(positions
+                .iter()
+                .map(|&at| singles.best_for(at, consensus).correlation.abs())
+                .collect());
+        }
+        let mut solver = Solver::new(stack);
+        solver.follow(&positions, consensus, &bounds);
+        Ok(positions.iter().map(|&at| dot(solver.variate(at), consensus)).collect())
     };
     let p_of = |draws: &[Vec<f64>], other: usize| {
         p_value(&draws.iter().map(|draw| draw[other]).collect::<Vec<_>>())
     };
-    let draws = sampler.draw(agreement, |draws| {
+    let draws = sampler.draw(Some(anchor), &others, agreement, |draws| {
         (0..others.len()).map(|other| p_of(draws, other)).fold(1.0, f64::min)
     })?;
 
     let joined = (0..others.len())
-        .filter(|&other| p_of(&draws, other) <= sampler.settings.alpha)
+        .filter(|&other| p_of(&draws, other) <= sampler.search.settings.alpha)
         .map(|other| others[other]);
     let mut members: Vec<usize> = joined.chain(core).collect();
     members.sort_unstable();
-    let fit = best_fit(&members, core_fit.consensus())?;
+    let fit = fitter.fit(&members, Start::BetterOfFreshAnd(&core_fit))?;
     Ok((members, fit))
 }
 
 /// The pair whose share of the objective stands out most from that pair's null or, when pairs were
 /// not searched, whose variates correlate best.
-fn clearest_pair(whole: &Solution<'_>, live: &[usize], evidence: &Evidence) -> [usize; 2] {
-    let clarity =
-        |(index, [first, second]): (usize, [usize; 2])| match evidence.pair_null.get(index) {
-            Some(&(centre, sd)) => {
-                (dot(whole.solver.variate(first), whole.solver.variate(second)) - centre)
-                    / sd.max(1e-7)
-            }
-            None => correlation(&whole.solver.variates, [first, second]),
-        };
+fn clearest_pair(whole: &Solution, live: &[usize], evidence: &Evidence) -> [usize; 2] {
+    let clarity = |(index, pair): (usize, [usize; 2])| match evidence.pair_null.get(index) {
+        Some(&(centre, sd)) => {
+            let [first, second] = pair.map(|view| column(&whole.variates, view));
+            (dot(first, second) - centre) / sd.max(1e-7)
+        }
+        None => correlation(&whole.variates, pair),
+    };
     let clearest = pairs(live).enumerate().max_by(|&a, &b| clarity(a).total_cmp(&clarity(b)));
     clearest.map_or([live[0], live[1]], |(_, pair)| pair)
 }

@@ -3,7 +3,7 @@
 //! Features are z-scored, every view gets the first view's L1 bound, later components deflate the
 //! cross-products, and the null shuffles each feature on its own. That null destroys the
 //! correlation between a view's features, so it reports components where there are none. Prefer
-//! [`decompose`](crate::decompose) for new work.
+//! [`Search`](crate::Search) for new work.
 //!
 //! ```
 //! use mcp_pmd::{Settings, Silent, View, published};
@@ -27,7 +27,8 @@ use crate::{
     Component, Error, Settings, Sparsity, Termination, Verdict, check_views,
     component::{correlation, mean_correlation},
     pairs,
-    solver::{Solver, Stack},
+    solver::Solver,
+    stack::Stack,
 };
 
 /// Fits components to complete, unweighted views, and finds each one's members by rank-sum tests
@@ -103,10 +104,12 @@ pub fn decompose(
                     if members.is_empty() { &all } else { &members },
                 ),
                 null_correlation: stats::mean(&null().flatten().copied().collect::<Vec<_>>()),
+                statistic: mean_correlation(&fit.variates, &all),
+                null_statistics: null().map(|pairs| stats::mean(pairs)).collect(),
                 variates: fit.variates,
                 members,
                 sparsity,
-                from_pair: false,
+                origin: crate::Origin::AllViews,
                 termination: fit.termination,
             }
         });

@@ -42,7 +42,7 @@ pub struct Settings {
     pub permutations: usize,
     /// The level of the tests of significance and membership; 0.05.
     pub alpha: f64,
-    /// Whether to also search each pair of views on its own; true.
+    /// Whether to also search each pair of views on its own, and of single features; true.
     pub pairwise: bool,
     /// The seed of the surrogates.
     pub seed: Seed,

@@ -1,161 +1,187 @@
-//! One permutation test that covers every search: all views at each bound, and each pair.
+//! One permutation test that covers every search: all views at each bound, each pair of views, and
+//! each pair of single features.
 //!
 //! Every search's objective is standardised over the data and the surrogates together, and the
 //! statistic is the largest of them (Westfall and Young's max-T). The data and the surrogates are
 //! treated alike, so the p-value is exact and allows for having searched many ways.
 
-use mcp_core::{Error, Monitor, NullModel, Seed, linalg::column, stats};
+use mcp_core::{Error, View, linalg::column, stats};
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 
 use crate::{
-    Settings,
+    Origin,
     component::mean_correlation,
-    deflation::Residuals,
-    pairs,
-    solver::{Effort, Solver, Stack},
+    method, pairs,
+    sampler::{Sample, Sampler, p_value},
+    single::Singles,
+    solver::{Effort, Solver},
 };
 
-/// Draws surrogates in parallel batches, until a test has its answer.
-pub(crate) struct Sampler<'a> {
-    pub residuals: &'a Residuals<'a>,
-    pub null: &'a dyn NullModel,
-    pub settings: &'a Settings,
-    pub monitor: &'a dyn Monitor,
-    pub seed: Seed,
-    pub permutations: usize,
-    pub stage: String,
-}
-
-impl Sampler<'_> {
-    /// `measure` of the data, then of each surrogate. `least_p` gives the smallest p-value so far.
-    pub fn draw<T: Send>(
-        &self,
-        measure: impl Fn(Stack) -> T + Sync,
-        least_p: impl Fn(&[T]) -> f64,
-    ) -> Result<Vec<T>, Error> {
-        let total = self.permutations;
-        let mut measures = vec![measure(self.residuals.stack.clone())];
-        while measures.len() <= total {
-            let done = measures.len() - 1;
-            self.monitor.checkpoint(&self.stage, done, total)?;
-            let batch = (done..total.min(done + (done / 2).clamp(128, 2048))).into_par_iter();
-            let batch = batch
-                .map(|draw| Ok(measure(self.residuals.surrogate(self.null, self.seed.nth(draw))?)));
-            measures.extend(batch.collect::<Result<Vec<_>, Error>>()?);
-            let p_value = least_p(&measures);
-            if p_value * measures.len() as f64 > 100.0 && p_value > 2.0 * self.settings.alpha {
-                break;
-            }
-        }
-        self.monitor.checkpoint(&self.stage, total, total)?;
-        Ok(measures)
-    }
-}
-
-/// The share of the statistics that reach the first, which is the data's.
-pub(crate) fn p_value(statistics: &[f64]) -> f64 {
-    let observed = statistics[0] - 1e-9 * (1.0 + statistics[0].abs());
-    statistics.iter().filter(|&&statistic| statistic >= observed).count() as f64
-        / statistics.len() as f64
-}
+/// Standard deviations by which single features must stand out more than the other searches. They
+/// stand out far when they matter, and so take little of the others' power.
+const SINGLES_HANDICAP: f64 = 1.0;
 
 /// The objectives of one data set.
+#[derive(Default)]
 struct Objectives {
     by_bound: Vec<f64>,
     by_pair: Vec<f64>,
+    /// Empty, or the best correlation of two single features, on Fisher's scale.
+    single: Vec<f64>,
+    single_views: [usize; 2],
     correlation: f64,
 }
 
 /// What the test says about the best component left in the views.
 pub(crate) struct Evidence {
     pub p_value: f64,
+    /// The test statistic of the data, then of each surrogate.
+    pub statistics: Vec<f64>,
+    pub origin: Origin,
     /// The bound, as a fraction, whose objective stands out most.
     pub sparsity: f64,
-    /// The best pair, if the component is significant only thanks to it.
+    /// The best pair of views, if the search of all views is not significant.
     pub only_pair: Option<[usize; 2]>,
     /// The mean and standard deviation of each pair's objective, if pairs were searched.
     pub pair_null: Vec<(f64, f64)>,
     pub null_correlation: f64,
 }
 
+/// The searches, with views addressed by their position among the live ones.
+struct Searches {
+    all: Vec<usize>,
+    bounds: Vec<Vec<f64>>,
+    pairs: Vec<[usize; 2]>,
+    singles: bool,
+    /// For each pair of views, the share of their weight that lies in units they both have.
+    overlaps: Vec<f64>,
+}
+
 pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Error> {
-    let fractions = sampler.settings.sparsity.candidates();
-    let bounds: Vec<_> =
-        fractions.iter().map(|&fraction| sampler.residuals.stack.bounds(fraction)).collect();
-    let searched: Vec<_> =
-        pairs(live).filter(|_| sampler.settings.pairwise && live.len() > 2).collect();
-    let overall = |draws: &[Objectives]| {
-        let (all, pair) =
-            (Maximum::of(draws, |draw| &draw.by_bound), Maximum::of(draws, |draw| &draw.by_pair));
-        let larger: Vec<f64> =
-            all.statistics.iter().zip(&pair.statistics).map(|(a, b)| a.max(*b)).collect();
-        (p_value(if searched.is_empty() { &all.statistics } else { &larger }), all, pair)
+    let (settings, custom) = (&sampler.search.settings, sampler.search.decomposition);
+    let fractions = if custom.is_some() { vec![1.0] } else { settings.sparsity.candidates() };
+    let bounds = |&fraction: &f64| {
+        let bounds = sampler.residuals.stack.bounds(fraction);
+        live.iter().map(|&view| bounds[view]).collect()
     };
-    let draws =
-        sampler.draw(|stack| search(&stack, live, &bounds, &searched), |draws| overall(draws).0)?;
-    let (p, all, pair) = overall(&draws);
-    let needs_pair =
-        p <= sampler.settings.alpha && p_value(&all.statistics) > sampler.settings.alpha;
+    let (all, pairwise) = (Vec::from_iter(0..live.len()), settings.pairwise && custom.is_none());
+    let searches = Searches {
+        bounds: fractions.iter().map(bounds).collect(),
+        pairs: pairs(&all).filter(|_| pairwise && live.len() > 2).collect(),
+        singles: pairwise,
+        overlaps: pairs(live)
+            .map(|pair| overlap(pair.map(|view| &sampler.residuals.views[view])))
+            .collect(),
+        all,
+    };
+    let measure = |sample: &Sample| {
+        let Some(decomposition) = custom else { return Ok(searches.run(sample)) };
+        let solution = method::custom(decomposition, &sample.stack, &searches.all)?;
+        let correlation = searches.correlation(sample, &solution.variates);
+        Ok(Objectives { by_bound: vec![solution.objective], correlation, ..Objectives::default() })
+    };
+    let families = |draws: &[Objectives]| {
+        let families = [
+            Maximum::of(draws, |draw| &draw.by_bound, 0.0),
+            Maximum::of(draws, |draw| &draw.by_pair, 0.0),
+            Maximum::of(draws, |draw| &draw.single, SINGLES_HANDICAP),
+        ];
+        let largest = |draw: usize| {
+            families.iter().map(|family| family.statistics[draw]).fold(f64::MIN, f64::max)
+        };
+        (Vec::from_iter((0..draws.len()).map(largest)), families)
+    };
+    let draws = sampler.draw(None, live, measure, |draws| p_value(&families(draws).0))?;
+
+    let (statistics, [all, pair, _]) = families(&draws);
+    let passes = |statistics: &[f64]| p_value(statistics) <= settings.alpha;
+    let (origin, only_pair) = if !passes(&statistics) || passes(&all.statistics) {
+        (Origin::AllViews, None)
+    } else if passes(&pair.statistics) {
+        (Origin::Pair, Some(searches.pairs[pair.best]))
+    } else {
+        (Origin::SingleFeatures, Some(draws[0].single_views))
+    };
     Ok(Evidence {
-        p_value: p,
-        sparsity: fractions[if needs_pair { fractions.len() / 2 } else { all.best }],
-        only_pair: searched.get(pair.best).copied().filter(|_| needs_pair),
+        p_value: p_value(&statistics),
+        statistics,
+        origin,
+        sparsity: fractions[if origin == Origin::Pair { fractions.len() / 2 } else { all.best }],
+        only_pair: only_pair.map(|pair| pair.map(|at| live[at])),
         pair_null: pair.moments,
-        null_correlation: draws[1..].iter().map(|draw| draw.correlation).sum::<f64>()
-            / (draws.len() - 1) as f64,
+        null_correlation: stats::mean(&Vec::from_iter(
+            draws[1..].iter().map(|draw| draw.correlation),
+        )),
     })
 }
 
-/// Pairs are searched at the middle one of the bounds.
-fn search(
-    full: &Stack,
-    live: &[usize],
-    bounds: &[Vec<f64>],
-    searched: &[[usize; 2]],
-) -> Objectives {
-    let compressed = full.compressed();
-    let stack = &compressed.as_ref().unwrap_or(full).padded();
-    let rows = stack.values.nrows();
-    let mut row_squares = DMatrix::zeros(rows, stack.views());
-    for (view, squares) in row_squares.as_mut_slice().chunks_exact_mut(rows).enumerate() {
-        for feature in stack.features(view) {
-            squares
-                .iter_mut()
-                .zip(column(&stack.values, feature))
-                .for_each(|(sum, value)| *sum += value * value);
+fn overlap([first, second]: [&View; 2]) -> f64 {
+    let share = |own: &View, other: &View| {
+        other.present().map(|unit| own.weights()[unit]).sum::<f64>()
+            / own.weights().iter().sum::<f64>()
+    };
+    (share(first, second) * share(second, first)).sqrt()
+}
+
+impl Searches {
+    /// Pairs are searched at the middle one of the bounds.
+    fn run(&self, sample: &Sample) -> Objectives {
+        let (full, all) = (&sample.stack, &self.all[..]);
+        let compressed = full.compressed();
+        let stack = &compressed.as_ref().unwrap_or(full).padded();
+        let mut row_squares = vec![0.0; stack.values.nrows()];
+        for feature in (0..stack.values.ncols()).map(|feature| column(&stack.values, feature)) {
+            row_squares.iter_mut().zip(feature).for_each(|(sum, value)| *sum += value * value);
         }
+        let mut solver = Solver::new(stack);
+        let direction = solver.rough_direction(all, &row_squares, 6);
+        let mut objectives = Objectives::default();
+        for bounds in &self.bounds {
+            solver.follow(all, &direction, bounds);
+            objectives.by_bound.push(solver.ascend(all, bounds, Effort::QUICK).0);
+            objectives.correlation += match compressed {
+                None => self.correlation(sample, &solver.variates),
+                Some(_) => self.correlation(
+                    sample,
+                    &Solver::new(full).evaluate(all, &solver.weights).variates,
+                ),
+            } / self.bounds.len() as f64;
+        }
+        let bounds = &self.bounds[self.bounds.len() / 2];
+        for pair in &self.pairs {
+            // Following the whole stack's direction saves a power iteration for each pair, and the
+            // sweeps soon turn to the pair's own optimum.
+            solver.follow(&pair[1..], &direction, bounds);
+            objectives.by_pair.push(solver.ascend(pair, bounds, Effort::PAIR).0);
+        }
+        if self.singles && sample.has_units {
+            let best = Singles::new(full).best_pair();
+            objectives.single.push(best[0].correlation.abs().min(1.0 - 1e-9).atanh());
+            objectives.single_views = best.map(|pick| pick.view);
+        }
+        objectives
     }
-    let mut solver = Solver::new(stack);
-    let direction = solver.rough_direction(live, &row_squares, 6);
-    let mut objectives = Objectives { by_bound: Vec::new(), by_pair: Vec::new(), correlation: 0.0 };
-    for bounds in bounds {
-        solver.follow(live, &direction, bounds);
-        objectives.by_bound.push(solver.ascend(live, bounds, Effort::QUICK).0);
-        objectives.correlation += match compressed {
-            None => mean_correlation(&solver.variates, live),
-            Some(_) => {
-                let mut on_units = Solver::new(full);
-                on_units.weights.copy_from_slice(&solver.weights);
-                live.iter().for_each(|&view| on_units.refresh(view));
-                mean_correlation(&on_units.variates, live)
-            }
-        };
+
+    /// The mean correlation of the variates, each pair over the units that it shares.
+    fn correlation(&self, sample: &Sample, variates: &DMatrix<f64>) -> f64 {
+        if sample.has_units {
+            return mean_correlation(variates, &self.all);
+        }
+        let shared = pairs(&self.all).zip(&self.overlaps).filter(|&(_, &overlap)| overlap > 0.0);
+        shared
+            .map(|(pair, overlap)| {
+                let [a, b] = pair.map(|view| variates.column(view));
+                (a.dot(&b) / (a.norm() * b.norm() * overlap).max(1e-300)).min(1.0)
+            })
+            .sum::<f64>()
+            / self.overlaps.len() as f64
     }
-    objectives.correlation /= bounds.len() as f64;
-    let bounds = &bounds[bounds.len() / 2];
-    for pair in searched {
-        // Following the whole stack's direction saves a power iteration for each pair, and the
-        // sweeps soon turn to the pair's own optimum.
-        solver.follow(&pair[1..], &direction, bounds);
-        objectives.by_pair.push(solver.ascend(pair, bounds, Effort::PAIR).0);
-    }
-    objectives
 }
 
 /// The largest standardised objective of a family of searches.
 struct Maximum {
-    /// For the data and each surrogate; standardised again, so that families weigh equally.
+    /// For the data and each surrogate; standardised again, so that families weigh equally. The
+    /// lowest number if the family is empty.
     statistics: Vec<f64>,
     /// The search that stands out most on the data.
     best: usize,
@@ -163,27 +189,28 @@ struct Maximum {
 }
 
 impl Maximum {
-    fn of(draws: &[Objectives], family: impl Fn(&Objectives) -> &Vec<f64>) -> Self {
+    fn of(draws: &[Objectives], family: impl Fn(&Objectives) -> &Vec<f64>, handicap: f64) -> Self {
         let mut maximum =
-            Self { statistics: vec![f64::MIN; draws.len()], best: 0, moments: Vec::new() };
+            Self { statistics: vec![-1e9; draws.len()], best: 0, moments: Vec::new() };
         for search in 0..family(&draws[0]).len() {
-            let mut objectives: Vec<f64> = draws.iter().map(|draw| family(draw)[search]).collect();
-            maximum.moments.push(stats::mean_and_sd(&objectives));
+            let objectives: Vec<f64> = draws.iter().map(|draw| family(draw)[search]).collect();
+            let (centre, sd) = stats::mean_and_sd(&objectives);
+            maximum.moments.push((centre, sd));
             // Objectives that differ by little more than rounding must tie, not be blown up.
-            let (centre, sd) = maximum.moments[search];
-            objectives
-                .iter_mut()
-                .for_each(|value| *value = if sd > 1e-7 { (*value - centre) / sd } else { 0.0 });
-            if objectives[0] > maximum.statistics[0] {
+            let z = |value: f64| if sd > 1e-7 { (value - centre) / sd } else { 0.0 };
+            if z(objectives[0]) > maximum.statistics[0] {
                 maximum.best = search;
             }
             maximum
                 .statistics
                 .iter_mut()
                 .zip(objectives)
-                .for_each(|(largest, z)| *largest = largest.max(z));
+                .for_each(|(largest, value)| *largest = largest.max(z(value)));
         }
-        stats::standardise(&mut maximum.statistics);
+        if !maximum.moments.is_empty() {
+            stats::standardise(&mut maximum.statistics);
+            maximum.statistics.iter_mut().for_each(|z| *z -= handicap);
+        }
         maximum
     }
 }

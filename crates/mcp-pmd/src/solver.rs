@@ -1,100 +1,13 @@
 //! Block coordinate ascent on views laid side by side.
 
-use std::ops::Range;
-
-use mcp_core::linalg::{
-    Operand, add_scaled, cholesky, column, columns, dot, normalise, symmetric_eigen, vectorised,
-};
+use mcp_core::linalg::{add_scaled, column, dot, normalise, vectorised};
 use nalgebra::DMatrix;
 
-use crate::{Termination, threshold::constrain};
-
-const LANES: usize = 8;
-
-/// Views side by side in one units x features matrix.
-#[derive(Clone, Debug)]
-pub(crate) struct Stack {
-    pub values: DMatrix<f64>,
-    offsets: Vec<usize>,
-}
-
-impl Stack {
-    pub fn new<'a>(views: impl Iterator<Item = &'a DMatrix<f64>> + Clone) -> Self {
-        let mut values = Vec::with_capacity(views.clone().map(DMatrix::len).sum());
-        let (mut offsets, mut rows) = (vec![0], 0);
-        for view in views {
-            values.extend_from_slice(view.as_slice());
-            offsets.push(offsets[offsets.len() - 1] + view.ncols());
-            rows = view.nrows();
-        }
-        Self { values: DMatrix::from_vec(rows, offsets[offsets.len() - 1], values), offsets }
-    }
-
-    pub fn views(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    #[inline(always)]
-    pub fn features(&self, view: usize) -> Range<usize> {
-        self.offsets[view]..self.offsets[view + 1]
-    }
-
-    /// One view's values, column after column.
-    #[inline(always)]
-    pub fn block(&self, view: usize) -> &[f64] {
-        let (rows, features) = (self.values.nrows(), self.features(view));
-        &self.values.as_slice()[features.start * rows..features.end * rows]
-    }
-
-    #[inline(always)]
-    pub fn block_mut(&mut self, view: usize) -> &mut [f64] {
-        let (rows, features) = (self.values.nrows(), self.features(view));
-        &mut self.values.as_mut_slice()[features.start * rows..features.end * rows]
-    }
-
-    /// Each view's L1 bound.
-    pub fn bounds(&self, fraction: f64) -> Vec<f64> {
-        (0..self.views())
-            .map(|view| (fraction * (self.features(view).len() as f64).sqrt()).max(1.1))
-            .collect()
-    }
-
-    /// The same views with rows of zeros added, to fill whole SIMD registers.
-    pub fn padded(&self) -> Self {
-        let (rows, features) = self.values.shape();
-        let mut values = DMatrix::zeros(rows.next_multiple_of(LANES), features);
-        values
-            .as_mut_slice()
-            .chunks_exact_mut(rows.next_multiple_of(LANES))
-            .zip(columns(&self.values))
-            .for_each(|(padded, column)| padded[..rows].copy_from_slice(column));
-        Self { values, offsets: self.offsets.clone() }
-    }
-
-    /// When units far outnumber features, a square matrix with the same cross-products.
-    pub fn compressed(&self) -> Option<Self> {
-        if self.values.nrows() <= 3 * self.values.ncols() {
-            return None;
-        }
-        // The ridge touches no product between two views, so the objective is unchanged.
-        let mut gram = Operand::of(&self.values).gram();
-        let ridge = 1e-12 * gram.trace();
-        (0..gram.nrows()).for_each(|i| gram[(i, i)] += ridge);
-        Some(Self { values: cholesky(gram)?.transpose(), offsets: self.offsets.clone() })
-    }
-
-    /// The first left singular vector of some of the views.
-    pub fn leading_direction(&self, views: &[usize]) -> Result<Vec<f64>, mcp_core::Error> {
-        let values: Vec<f64> = views.iter().flat_map(|&view| self.block(view)).copied().collect();
-        let rows = self.values.nrows();
-        let matrix = Operand::from_columns(&values, rows, values.len() / rows);
-        if rows * rows <= values.len() {
-            return Ok(column(&symmetric_eigen(&matrix.t().gram())?.1, 0).to_vec());
-        }
-        let right = symmetric_eigen(&matrix.gram())?.1;
-        Ok(matrix.times(Operand::from_columns(column(&right, 0), right.nrows(), 1)).data.into())
-    }
-}
+use crate::{
+    Termination,
+    stack::{LANES, Stack},
+    threshold::constrain,
+};
 
 /// How hard to search.
 #[derive(Clone, Copy, Debug)]
@@ -207,22 +120,18 @@ impl<'a> Solver<'a> {
     }
 
     /// A cheap stand-in for [`Stack::leading_direction`]: power iteration from the unit whose row
-    /// is longest, given each row's squared length in each view.
+    /// is longest, given each row's squared length.
     pub fn rough_direction(
         &mut self,
         views: &[usize],
-        row_squares: &DMatrix<f64>,
+        row_squares: &[f64],
         steps: usize,
     ) -> Vec<f64> {
         vectorised(
             #[inline(always)]
             || {
-                self.total.fill(0.0);
-                views
-                    .iter()
-                    .for_each(|&view| add_scaled(&mut self.total, 1.0, column(row_squares, view)));
-                let longest = self.total.iter().copied().fold(0.0, f64::max);
-                let start = self.total.iter().position(|&squares| squares == longest);
+                let longest = row_squares.iter().copied().fold(0.0, f64::max);
+                let start = row_squares.iter().position(|&squares| squares == longest);
                 self.total
                     .iter_mut()
                     .enumerate()
@@ -289,44 +198,65 @@ impl<'a> Solver<'a> {
     }
 
     /// The full fit of some views from `direction`. The other views get zero weights.
-    pub fn solve(
-        stack: &'a Stack,
-        views: &[usize],
-        direction: &[f64],
-        bounds: &[f64],
-    ) -> Solution<'a> {
+    pub fn solve(stack: &'a Stack, views: &[usize], direction: &[f64], bounds: &[f64]) -> Solution {
         let mut solver = Self::new(stack);
         solver.follow(views, direction, bounds);
         let (objective, termination) = solver.ascend(views, bounds, Effort::FULL);
-        Solution { solver, objective, termination }
+        solver.finish(objective, termination)
+    }
+
+    /// What given stacked weights make of some views.
+    pub fn evaluate(mut self, views: &[usize], weights: &[f64]) -> Solution {
+        self.weights.copy_from_slice(weights);
+        let rows = self.total.len().max(1);
+        for &view in views {
+            let variate = &mut self.variates.as_mut_slice()[view * rows..][..rows];
+            let features = weights[self.stack.features(view)]
+                .iter()
+                .zip(self.stack.block(view).chunks_exact(rows));
+            features
+                .filter(|&(&weight, _)| weight != 0.0)
+                .for_each(|(&weight, feature)| add_scaled(variate, weight, feature));
+        }
+        let objective = self.objective(views);
+        self.finish(objective, Termination::Converged)
+    }
+
+    fn finish(self, objective: f64, termination: Termination) -> Solution {
+        Solution {
+            weights: self.weights,
+            variates: self.variates,
+            consensus: self.total,
+            objective,
+            termination,
+        }
     }
 }
 
-/// A converged fit.
+/// A finished fit.
 #[derive(Clone, Debug)]
-pub(crate) struct Solution<'a> {
-    pub solver: Solver<'a>,
+pub(crate) struct Solution {
+    /// The stacked weights.
+    pub weights: Vec<f64>,
+    pub variates: DMatrix<f64>,
+    /// The sum of the variates.
+    pub consensus: Vec<f64>,
     pub objective: f64,
     pub termination: Termination,
 }
 
-impl Solution<'_> {
-    /// The sum of the variates.
-    pub fn consensus(&self) -> &[f64] {
-        &self.solver.total
-    }
-
+impl Solution {
     /// Fixes the arbitrary sign by the data alone: the consensus is skewed to the right or, if it
     /// is symmetric, starts positive.
     pub fn orient(&mut self) {
-        let consensus = self.consensus();
+        let consensus = &self.consensus;
         let skew: f64 = consensus.iter().map(|value| value.powi(3)).sum();
         let scale = dot(consensus, consensus).sqrt();
         let first =
             consensus.iter().copied().find(|value| value.abs() > 1e-6 * scale).unwrap_or(0.0);
         if (if skew.abs() > 1e-9 * scale.powi(3) { skew } else { first }) < 0.0 {
-            let Solver { weights, variates, total, .. } = &mut self.solver;
-            weights.iter_mut().chain(variates).chain(total).for_each(|value| *value = -*value);
+            let Self { weights, variates, consensus, .. } = self;
+            weights.iter_mut().chain(variates).chain(consensus).for_each(|value| *value = -*value);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use mcp_core::{Factor, Rng, rand::RngExt, stats::pearson};
 use mcp_pmd::{
-    Component, Error, Monitor, NullModel, Permutation, Seed, Settings, Silent, Sparsity, Units,
-    View, decompose,
+    Component, Error, Monitor, NullModel, Origin, Permutation, Search, Seed, Settings, Sparsity,
+    Surrogates, Units, View,
 };
 use nalgebra::DMatrix;
 use rand_distr::StandardNormal;
@@ -30,7 +30,7 @@ fn run(views: &[View], units: &Units, change: impl FnOnce(&mut Settings)) -> Vec
     let mut settings = Settings::default();
     (settings.components, settings.permutations) = (3, 199);
     change(&mut settings);
-    decompose(views, units, &Permutation, &settings, &Silent).unwrap()
+    Search::new(&settings).unwrap().run(views, units).unwrap()
 }
 
 #[test]
@@ -110,9 +110,10 @@ fn surrogates_keep_donors_whole_and_missing_units_missing() {
         vec![1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
     )
     .unwrap()];
+    let Surrogates::Views(draw) = Permutation.prepare(&units, &view).unwrap() else { panic!() };
     let mut seen = std::collections::BTreeSet::new();
     for seed in 0..300 {
-        let surrogate = Permutation.surrogates(&units, &view, &mut Seed(seed).rng()).unwrap();
+        let surrogate = draw(&mut Seed(seed).rng()).unwrap();
         let sources: Vec<usize> =
             surrogate[0].values().iter().map(|&value| value as usize).collect();
         assert_eq!(sources[6], 0);
@@ -140,12 +141,41 @@ fn cancelling_stops_the_permutations() {
             true
         }
     }
-    let result = decompose(
-        &views(6, 2, 10, &[]).0,
-        &Units::numbered(10),
-        &Permutation,
-        &Settings::default(),
-        &Cancelled,
-    );
+    let search = Search::new(&Settings::default()).unwrap().with_monitor(&Cancelled);
+    let result = search.run(&views(6, 2, 10, &[]).0, &Units::numbered(10));
     assert!(matches!(result, Err(Error::Input(mcp_core::Error::Cancelled))));
+}
+
+#[test]
+fn a_small_shared_feature_is_found_beside_large_private_ones() {
+    let rng = &mut Seed(7).rng();
+    let signal = normal(rng, 30, 1);
+    let view = |view: usize| {
+        let mut values = normal(rng, 30, 8) * 10.0;
+        values
+            .set_column(5, &(normal(rng, 30, 1) * 0.3 + &signal * f64::from(view != 1)).column(0));
+        View::new(values).unwrap()
+    };
+    let views: Vec<View> = (0..4).map(view).collect();
+    let found = &run(&views, &Units::numbered(30), |_| {})[0];
+    assert_eq!((found.origin, &found.members[..]), (Origin::SingleFeatures, &[0, 2, 3][..]));
+    assert_eq!(found.weights[3][5].abs(), 1.0);
+    let search = Search::new(&Settings::default()).unwrap();
+    assert_eq!(search.refit(&[found], &views, &Units::numbered(30)).unwrap()[0], found.weights);
+}
+
+#[test]
+fn differences_between_slides_are_no_component() {
+    let (rng, slide) = (&mut Seed(8).rng(), |unit: usize| unit / 20);
+    let mut view = || {
+        View::new(
+            normal(rng, 60, 4).map_with_location(|unit, _, value| value + 3.0 * slide(unit) as f64),
+        )
+        .unwrap()
+    };
+    let (views, slides) =
+        ([view(), view()], Factor::from_labels((0..60).map(|unit| slide(unit).to_string())));
+    assert!(run(&views, &Units::numbered(60), |_| {})[0].is_reported());
+    let units = Units::numbered(60).with_places(slides, DMatrix::zeros(60, 2)).unwrap();
+    assert!(!run(&views, &units, |_| {})[0].is_reported());
 }

@@ -25,14 +25,17 @@ impl Fit {
     /// # let cohort = Cohort::new(&cells, &Design::default())?;
     /// # let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
     /// # let views = Views::new(&cohort, &pcs, &Default::default())?;
-    /// # let fit = Fit::new(&Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?, 0, &Silent)?;
+    /// # let fit = Fit::new(&Discovery::new(&views, mcp_pmd::Search::new(&Default::default())?)?, &mcp_programs::MixedModel, 0)?;
     /// let scores = fit.apply(&cells)?;
     /// assert!((scores.program("MCP1")?[0] - fit.scores().program("MCP1")?[0]).abs() < 1e-9);
     /// # Ok::<(), mcp_programs::Error>(())
     /// ```
     pub fn apply(&self, cells: &Cells<'_>) -> Result<Scores, Error> {
-        let cohort = Cohort::new(cells, &self.design_for(cells)?)?;
-        let names = cells.genes();
+        self.score(&Cohort::new(cells, &self.design_for(cells)?)?)
+    }
+
+    pub(crate) fn score(&self, cohort: &Cohort<'_>) -> Result<Scores, Error> {
+        let names = cohort.cells().genes();
         let columns: HashMap<(&str, usize), usize> =
             names.iter().map(String::as_str).zip(occurrences(names)).zip(0..).collect();
         let column = |gene: &Gene| columns.get(&(gene.name.as_str(), gene.occurrence)).copied();
@@ -41,10 +44,8 @@ impl Fit {
         let mut jobs = Vec::new();
         for (index, program) in self.programs().iter().enumerate() {
             for cell_type in cohort.types() {
-                let Some(part) = program
-                    .part(cell_type.name())
-                    .ok()
-                    .filter(|part| part.weighted().next().is_some())
+                let Some(part) =
+                    program.part(cell_type.name()).ok().filter(|part| part.is_scored())
                 else {
                     continue;
                 };
@@ -86,7 +87,7 @@ impl Fit {
         })?;
 
         let mut scores = Scores::new(
-            &cohort,
+            cohort,
             self.programs().iter().map(|program| program.name.clone()).collect(),
         )?;
         jobs.iter().zip(values).for_each(|((program, cell_type, ..), values)| {
@@ -103,6 +104,7 @@ impl Fit {
     pub(crate) fn design_for(&self, cells: &Cells<'_>) -> Result<Design, Error> {
         let labels = cells.annotations().factor(&self.design.cell_type)?;
         let mut design = self.design.clone();
+        design.exclude_samples.clear();
         (design.donor, design.covariates) = (Some(String::new()), Vec::new());
         if cells.annotations().resolve(&design.sample).is_none() {
             design.sample.clear();

@@ -21,8 +21,8 @@ pub(crate) struct Screened {
     pub candidates: Vec<Vec<(usize, f64)>>,
     /// Genes for which no correlation exists.
     pub constant: Vec<usize>,
-    /// For each score, the share of the correlations that other types' markers explain.
-    pub contamination: Vec<f64>,
+    /// The type's genes x scores.
+    pub correlations: nalgebra::DMatrix<f64>,
 }
 
 pub(crate) fn screen(
@@ -42,7 +42,7 @@ pub(crate) fn screen(
             Screened {
                 candidates: (0..request.scores.len()).map(of_score).collect(),
                 constant: constant(request, &ranked),
-                contamination: contamination(cohort, request, &ranked),
+                correlations: ranked.values,
             }
         };
         return Ok(requests.par_iter().zip(ranked).map(select).collect());
@@ -74,7 +74,7 @@ pub(crate) fn screen(
         Screened {
             candidates: (0..ranked.values.ncols()).map(of_score).collect(),
             constant: constant(&requests[index], &linear[index]),
-            contamination: contamination(cohort, &requests[index], &linear[index]),
+            correlations: linear[index].values.clone(),
         }
     };
     Ok(screen::partial_spearman(cohort, &pooled, monitor)?
@@ -82,16 +82,6 @@ pub(crate) fn screen(
         .enumerate()
         .map(select)
         .collect())
-}
-
-fn contamination(
-    cohort: &Cohort<'_>,
-    request: &Request<'_>,
-    correlations: &Correlations,
-) -> Vec<f64> {
-    mcp_core::linalg::columns(&correlations.values)
-        .map(|values| crate::flags::contamination(cohort, request.cell_type, values))
-        .collect()
 }
 
 fn constant(request: &Request<'_>, correlations: &Correlations) -> Vec<usize> {

@@ -1,5 +1,4 @@
-use mcp_core::{Monitor, NullModel};
-use mcp_pmd::{Component, Settings};
+use mcp_pmd::{Component, Search};
 
 use crate::{Error, Note, Preset, Views};
 
@@ -10,30 +9,24 @@ use crate::{Error, Note, Preset, Views};
 pub struct Discovery<'a> {
     pub(crate) views: &'a Views<'a>,
     pub(crate) notes: Vec<Note>,
-    pub(crate) seed: mcp_core::Seed,
+    pub(crate) search: Search<'a>,
     components: Vec<Component>,
 }
 
 impl<'a> Discovery<'a> {
-    /// Runs sparse multi-CCA. The published method has a null of its own, and ignores `null`.
-    pub fn new(
-        views: &'a Views<'a>,
-        null: &dyn NullModel,
-        settings: &Settings,
-        monitor: &dyn Monitor,
-    ) -> Result<Self, Error> {
+    /// Runs the search. The published method takes only its settings and its monitor.
+    pub fn new(views: &'a Views<'a>, search: Search<'a>) -> Result<Self, Error> {
+        let (settings, monitor) = (search.settings(), search.monitor());
         let matrices: Vec<_> = views.types().iter().map(|view| view.view.clone()).collect();
         let components = match views.preset {
-            Preset::Default => {
-                mcp_pmd::decompose(&matrices, views.units(), null, settings, monitor)?
-            }
+            Preset::Default => search.run(&matrices, views.units())?,
             Preset::Published => mcp_pmd::published::decompose(&matrices, settings, monitor)?,
         };
         let (asked, found) = (settings.components, components.len());
         Ok(Self {
             views,
             components,
-            seed: settings.seed,
+            search,
             notes: Vec::from_iter(
                 (found < asked).then_some(Note::FewerCandidates { asked, found }),
             ),

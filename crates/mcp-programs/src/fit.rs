@@ -1,8 +1,7 @@
-use mcp_core::Monitor;
 use mcp_expr::{Design, Scale};
 
 use crate::{
-    Candidate, Discovery, Error, Note, Preset, Program, Scores,
+    Candidate, Discovery, Error, GeneTest, Note, Preset, Program, Scores,
     gene_search::{Found, GeneSearch},
 };
 
@@ -26,18 +25,19 @@ impl Fit {
     /// Finds the genes of each reported program. It reads the matrix twice, if the panels fit the
     /// cohort's memory budget.
     ///
-    /// `resamples` refits measure the genes' stability; zero skips them, and the cross-validation.
+    /// `test` is usually [`MixedModel`](crate::MixedModel). `resamples` refits measure the genes' stability; zero skips them, and the cross-validation.
     ///
     /// By default a program's sign is chosen so that its strongest genes go up: the sum of the
     /// cubes of its candidates' correlations is positive.
     pub fn new(
         discovery: &Discovery<'_>,
+        test: &dyn GeneTest,
         resamples: usize,
-        monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
+        let monitor = discovery.search.monitor();
         let (views, components) = (discovery.views, discovery.components());
         let cohort = views.cohort;
-        let search = GeneSearch::new(discovery, resamples, monitor)?;
+        let search = GeneSearch::new(discovery, test, resamples, monitor)?;
         let mut found = search.parts(monitor)?;
 
         let candidates = components.iter().enumerate().map(|(index, component)| Candidate {
@@ -51,7 +51,9 @@ impl Fit {
                 .iter()
                 .map(|&view| views.types()[view].cell_type.name().into())
                 .collect(),
-            from_pair: component.from_pair,
+            origin: component.origin,
+            statistic: component.statistic,
+            null_statistics: component.null_statistics.clone(),
         });
         let candidates: Vec<_> = candidates.collect();
         let reported: Vec<usize> =
@@ -93,10 +95,18 @@ impl Fit {
                 }
             }
             let parts: Vec<_> = parts.into_iter().map(|found| found.part).collect();
+            let members: Vec<&str> = parts.iter().map(|part| part.cell_type.as_str()).collect();
             programs.push(Program {
+                between_slides: scores
+                    .has_niches()
+                    .then(|| scores.between_slides(name, &members))
+                    .transpose()?,
                 name: name.clone(),
                 flags: crate::flags::flags(&parts),
-                held_out_correlation: search.resampling.held_out_correlation(position),
+                held_out_correlation: search
+                    .resampling
+                    .as_ref()
+                    .and_then(|resampling| resampling.held_out_correlation(position)),
                 parts,
             });
         }
@@ -108,7 +118,7 @@ impl Fit {
                 .flat_map(|part| &part.candidates)
                 .flat_map(|gene| &gene.partners)
         };
-        let singular = tests().filter(|test| test.is_singular).count();
+        let singular = tests().filter(|test| test.effect.is_singular).count();
         notes
             .extend((singular > 0).then(|| Note::SingularFits { singular, fits: tests().count() }));
         let unmatched = cohort.unmatched_exclusions();

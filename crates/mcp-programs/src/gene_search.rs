@@ -1,20 +1,17 @@
 //! Takes each reported program in each member type through screen, support and scoring.
 
-use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::collections::HashMap;
 
-use mcp_core::{Monitor, panel::Panel};
+use mcp_core::{Monitor, Progress, panel::Panel};
 use mcp_expr::{ScaledGenes, screen::Request};
 use rayon::prelude::*;
 
 use crate::{
-    Direction, Discovery, Error, Gene, Note, Part,
+    Direction, Discovery, Error, Gene, GeneTest, Note, Pairing, Part, PartnerTest,
     candidates::{self, Screened},
+    flags,
     resampling::Resampling,
-    scoring,
-    support::{self, PartnerModel},
+    scoring, support,
 };
 
 /// A program's part in one cell type, with its cells' scores.
@@ -31,12 +28,14 @@ pub(crate) struct GeneSearch<'a> {
     variate_scores: Vec<Vec<Vec<f64>>>,
     screened: Vec<Screened>,
     occurrences: Vec<usize>,
-    pub resampling: Resampling<'a>,
+    test: &'a dyn GeneTest,
+    pub resampling: Option<Resampling<'a>>,
 }
 
 impl<'a> GeneSearch<'a> {
     pub fn new(
         discovery: &'a Discovery<'a>,
+        test: &'a dyn GeneTest,
         resamples: usize,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
@@ -62,7 +61,8 @@ impl<'a> GeneSearch<'a> {
         let screened =
             candidates::screen(views.cohort, &requests.collect::<Vec<_>>(), views.preset, monitor)?;
         Ok(Self {
-            resampling: Resampling::new(discovery, resamples, discovery.seed.named("resampling"))?,
+            resampling: Resampling::new(discovery, resamples)?,
+            test,
             discovery,
             programs,
             variate_scores,
@@ -110,15 +110,13 @@ impl<'a> GeneSearch<'a> {
             .zip(&pools)
             .map(|(&view, pool)| (views.types()[view].cell_type, &pool[..]))
             .collect();
-        let (done, total) = (AtomicUsize::new(0), self.programs.iter().map(Vec::len).sum());
+        let progress =
+            Progress::new(monitor, "signatures", self.programs.iter().map(Vec::len).sum());
         let found = views.cohort.map_panels(&requests, |request, panel: Panel| {
-            let (cell_type, pool) = requests[request];
-            let unit_means = cell_type.gene_means(&panel);
-            let scaled = ScaledGenes::new(panel);
-            let view = members[request];
+            let (view, scaled) = (members[request], ScaledGenes::new(panel));
             let parts = (0..self.programs[view].len()).into_par_iter().map(|at| {
-                monitor.checkpoint("signatures", done.fetch_add(1, Ordering::Relaxed), total)?;
-                self.part(view, at, pool, &scaled, &unit_means)
+                progress.step()?;
+                self.part(view, at, requests[request].1, &scaled)
             });
             parts.collect::<Result<Vec<_>, Error>>()
         })?;
@@ -131,7 +129,6 @@ impl<'a> GeneSearch<'a> {
         at: usize,
         pool: &[usize],
         scaled: &ScaledGenes,
-        unit_means: &[Vec<f64>],
     ) -> Result<Found, Error> {
         let views = self.discovery.views;
         let (cohort, own) = (views.cohort, views.types()[view].cell_type);
@@ -156,33 +153,36 @@ impl<'a> GeneSearch<'a> {
         });
         let mut genes: Vec<Gene> = genes.collect();
 
-        let models = component.members.iter().filter(|&&partner| partner != view).map(|&partner| {
-            let scores = &self.variate_scores[partner]
-                [self.programs[partner].partition_point(|&other| other < candidate)];
-            PartnerModel::new(cohort, own, views.types()[partner].cell_type, scores, views.preset)
-        });
-        let means: Vec<&[f64]> = slots.iter().map(|&slot| &unit_means[slot][..]).collect();
-        let models = models.collect::<Result<Vec<_>, _>>()?;
-        support::weigh(&mut genes, &means, &models, own.genes().len(), views.preset)?;
-        let own_means = own.unit_means(self.variate_scores[view][at].iter().copied().enumerate());
-        let links = models
+        // The variate score goes last, to be tested like a gene.
+        let mut means = own.gene_means(scaled.panel(), &slots);
+        means.push(own.unit_means(self.variate_scores[view][at].iter().copied().enumerate()));
+        let partners = component.members.iter().filter(|&&partner| partner != view);
+        let tests = partners
+            .map(|&partner| self.against(candidate, [view, partner], &means))
+            .collect::<Result<Vec<_>, _>>()?;
+        support::weigh(&mut genes, &tests, own.genes().len(), views.preset);
+        let links = tests
             .iter()
-            .filter_map(|model| model.test(&own_means, Direction::Up).transpose())
-            .map(|link| Ok(link?.0))
-            .collect::<Result<_, Error>>()?;
+            .filter_map(|(name, effects)| {
+                Some(PartnerTest { cell_type: (*name).into(), effect: effects[genes.len()]? })
+            })
+            .collect();
 
         let signature: Vec<_> = genes
             .iter()
-            .zip(means)
+            .zip(&means)
             .filter(|(gene, _)| gene.in_signature)
-            .map(|(gene, means)| (gene.direction.sign(), means))
+            .map(|(gene, means)| (gene.direction.sign(), &means[..]))
             .collect();
         let position = self.discovery.components()[..candidate]
             .iter()
             .filter(|earlier| earlier.is_reported())
             .count();
-        let stabilities =
-            self.resampling.stabilities(position, view, &signature).unwrap_or_default();
+        let stabilities = self
+            .resampling
+            .as_ref()
+            .and_then(|resampling| resampling.stabilities(position, view, &signature))
+            .unwrap_or_default();
         genes
             .iter_mut()
             .filter(|gene| gene.in_signature)
@@ -213,10 +213,61 @@ impl<'a> GeneSearch<'a> {
                 quality_slope,
                 links,
                 variance_explained: views.types()[view].features.variance_explained(&scores),
-                contamination: self.screened[view].contamination[at],
+                contamination: self.contamination(candidate, view),
             },
             scores,
         })
+    }
+
+    /// A candidate's position among the programs of one of its members.
+    fn place(&self, candidate: usize, view: usize) -> usize {
+        self.programs[view].partition_point(|&other| other < candidate)
+    }
+
+    /// The second view's name, and the tests of the first one's genes against it.
+    fn against(
+        &self,
+        candidate: usize,
+        pair: [usize; 2],
+        genes: &[Vec<f64>],
+    ) -> Result<(&'a str, Vec<Option<crate::Effect>>), Error> {
+        let views = self.discovery.views;
+        let [own, partner] = pair.map(|view| views.types()[view].cell_type);
+        let [own_scores, partner_scores] =
+            pair.map(|view| &self.variate_scores[view][self.place(candidate, view)][..]);
+        let (cohort, regions) = (views.cohort, views.regions.as_ref());
+        let fewest = if regions.is_some() { 1 } else { 2 };
+        let units: Vec<usize> = (0..cohort.units().len())
+            .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
+            .collect();
+        let effects = self.test.test(
+            &Pairing { cohort, own, own_scores, partner, partner_scores, units: &units, regions },
+            genes,
+        )?;
+        mcp_core::Error::check_length(
+            "the gene test's list of outcomes",
+            effects.len(),
+            genes.len(),
+        )?;
+        Ok((partner.name(), effects))
+    }
+
+    fn contamination(&self, candidate: usize, view: usize) -> f64 {
+        let views = self.discovery.views;
+        let pattern = |view: usize| flags::Pattern {
+            cell_type: views.types()[view].cell_type,
+            correlations: mcp_core::linalg::column(
+                &self.screened[view].correlations,
+                self.place(candidate, view),
+            ),
+        };
+        let partners = self.discovery.components()[candidate]
+            .members
+            .iter()
+            .filter(|&&other| other != view && views.regions.is_some());
+        let copied = partners
+            .map(|&other| flags::copied_share(views.cohort, &pattern(view), &pattern(other)));
+        copied.fold(flags::marker_share(views.cohort, &pattern(view)), f64::max)
     }
 }
 

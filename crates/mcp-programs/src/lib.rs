@@ -14,8 +14,8 @@
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
 //! let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
 //! let views = Views::new(&cohort, &pcs, &Default::default())?;
-//! let discovery = Discovery::new(&views, &mcp_pmd::Permutation, &Default::default(), &Silent)?;
-//! let fit = Fit::new(&discovery, 30, &Silent)?;
+//! let discovery = Discovery::new(&views, mcp_pmd::Search::new(&Default::default())?)?;
+//! let fit = Fit::new(&discovery, &mcp_programs::MixedModel, 30)?;
 //! assert_eq!(fit.programs().len(), 1);
 //! # Ok::<(), mcp_programs::Error>(())
 //! ```
@@ -26,6 +26,7 @@ mod discovery;
 mod fit;
 mod flags;
 mod gene_search;
+mod gene_test;
 mod interpret;
 mod note;
 mod phenotype;
@@ -34,16 +35,19 @@ mod report;
 mod resampling;
 mod scores;
 mod scoring;
+mod spatial;
 mod support;
 mod views;
 
 pub use discovery::Discovery;
 pub use fit::Fit;
 pub use flags::Flag;
+pub use gene_test::{Effect, GeneTest, MixedModel, Pairing};
 pub use note::Note;
 pub use phenotype::Association;
 pub use program::{Candidate, Direction, Gene, Part, PartnerTest, Program};
 pub use scores::Scores;
+pub use spatial::{HeldOut, RegionModel, Validation, in_niches};
 pub use views::{Averaging, TypeView, Views};
 
 use mcp_core::quoted;
@@ -73,6 +77,9 @@ pub enum Error {
     /// The decomposition failed.
     #[error(transparent)]
     Decomposition(mcp_pmd::Error),
+    /// The cells cannot be grouped into niches.
+    #[error(transparent)]
+    Spatial(mcp_spatial::Error),
     /// A mixed model failed.
     #[error(transparent)]
     Mixed(#[from] mcp_mixed::Error),
@@ -133,6 +140,15 @@ impl From<mcp_pmd::Error> for Error {
         match error {
             mcp_pmd::Error::Input(error) => Self::Input(error),
             error => Self::Decomposition(error),
+        }
+    }
+}
+
+impl From<mcp_spatial::Error> for Error {
+    fn from(error: mcp_spatial::Error) -> Self {
+        match error {
+            mcp_spatial::Error::Input(error) => Self::Input(error),
+            error => Self::Spatial(error),
         }
     }
 }

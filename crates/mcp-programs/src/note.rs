@@ -48,6 +48,13 @@ pub enum Note {
         /// The samples.
         samples: Vec<String>,
     },
+    /// Not every niche holds enough cell types to enter the search.
+    Niches {
+        /// The niches that do.
+        used: usize,
+        /// All niches.
+        niches: usize,
+    },
     /// Samples have one cell of a type, and were left out of that type's gene tests.
     SingleCells {
         /// The cell type.
@@ -133,6 +140,10 @@ impl fmt::Display for Note {
                 f,
                 "Samples that lack cell types were left out of the search: {}.",
                 quoted(samples)
+            ),
+            Self::Niches { used, niches } => write!(
+                f,
+                "{used} of {niches} niches hold enough of the cell types to enter the search."
             ),
             Self::SingleCells { cell_type, samples } => write!(
                 f,

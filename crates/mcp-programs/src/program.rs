@@ -19,8 +19,12 @@ pub struct Candidate {
     pub null_correlation: f64,
     /// The member cell types; none unless it is reported.
     pub cell_types: Vec<String>,
-    /// Whether only the search of pairs of cell types found it.
-    pub from_pair: bool,
+    /// The search that found it.
+    pub origin: mcp_pmd::Origin,
+    /// The statistic of its test.
+    pub statistic: f64,
+    /// The same for each surrogate data set.
+    pub null_statistics: Vec<f64>,
 }
 
 /// A reported multicellular program.
@@ -31,9 +35,12 @@ pub struct Program {
     pub name: String,
     /// One part per member cell type.
     pub parts: Vec<Part>,
-    /// The mean correlation between its cell types on donors left out of the fit, in 10-fold
+    /// The mean correlation between its cell types on donors or regions left out of the fit, in 10-fold
     /// cross-validation. `None` for the published method, or without resampling.
     pub held_out_correlation: Option<f64>,
+    /// In niches, the share of the correlation between its cell types that lies between slides. The
+    /// rest lies within slides, and only that was tested.
+    pub between_slides: Option<f64>,
     /// Reasons to doubt it.
     pub flags: Vec<crate::Flag>,
 }
@@ -71,7 +78,7 @@ pub struct Part {
     pub quality_slope: f64,
     /// The share of the variance of the cell type's features that the score explains.
     pub variance_explained: f64,
-    /// The share of the genes' correlations with the program that other cell types' markers explain.
+    /// The share of the genes' correlations with the program that other cell types' RNA explains.
     pub contamination: f64,
     /// For each other member: the mixed model of its variate scores on this type's sample means of
     /// its own. These reuse the samples that defined the program, so they are optimistic.
@@ -89,13 +96,18 @@ impl Part {
         self.candidates.iter().filter(|gene| gene.weight > 0.0)
     }
 
+    /// Whether its cells have scores.
+    pub fn is_scored(&self) -> bool {
+        self.weighted().next().is_some()
+    }
+
     /// Reverses the program's arbitrary sign.
     pub(crate) fn flip(&mut self) {
         (self.offset, self.quality_slope) = (-self.offset, -self.quality_slope);
         for gene in &mut self.candidates {
             (gene.direction, gene.correlation) =
                 (Direction::of(-gene.correlation), -gene.correlation);
-            gene.partners.iter_mut().for_each(|partner| partner.estimate = -partner.estimate);
+            gene.partners.iter_mut().for_each(|partner| partner.effect.estimate *= -1.0);
         }
     }
 }
@@ -159,16 +171,12 @@ pub struct Gene {
     pub sd: f64,
 }
 
-/// The mixed model of another cell type's scores on the sample means of a gene or a score.
+/// The test of another cell type's scores on the unit means of a gene or a score.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PartnerTest {
     /// The other cell type.
     pub cell_type: String,
-    /// The coefficient.
-    pub estimate: f64,
-    /// The two-sided p-value.
-    pub p_value: f64,
-    /// Whether a random variance was estimated as zero.
-    pub is_singular: bool,
+    /// The outcome.
+    pub effect: crate::Effect,
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mcp_core::Table;
-use mcp_pmd::Verdict;
+use mcp_pmd::{Origin, Verdict};
 
 use crate::{Candidate, Fit, Gene, Part};
 
@@ -11,7 +11,10 @@ impl Candidate {
     /// Why it is or is not reported, in words.
     pub fn reason(&self) -> &'static str {
         match self.verdict {
-            Verdict::Reported if self.from_pair => {
+            Verdict::Reported if self.origin == Origin::SingleFeatures => {
+                "significant, in the search of single features"
+            }
+            Verdict::Reported if self.origin == Origin::Pair => {
                 "significant, in the search of pairs of cell types"
             }
             Verdict::Reported => "significant",
@@ -47,6 +50,7 @@ impl Fit {
                 held_out.into(),
                 cell_types.join("; ").into(),
                 flags.into(),
+                program.and_then(|program| program.between_slides).unwrap_or(f64::NAN).into(),
             ]
         });
         let all = || {
@@ -108,17 +112,19 @@ impl Fit {
                     program.into(),
                     (&part.cell_type).into(),
                     (&link.cell_type).into(),
-                    link.estimate.into(),
-                    link.p_value.into(),
+                    link.effect.estimate.into(),
+                    link.effect.p_value.into(),
                 ]
             })
         });
-        let environment = self
-            .scores()
-            .cells()
-            .iter()
-            .zip(self.scores().environment())
-            .map(|(cell, score)| [cell.into(), score.into()]);
+        let scores = self.scores();
+        let environment = scores.environment().into_iter().enumerate().map(|(cell, score)| {
+            [
+                (&scores.cells()[cell]).into(),
+                score.into(),
+                scores.units().label(cell).unwrap_or_default().into(),
+            ]
+        });
         let notes = std::iter::once(format!("The values are {}.", self.scale()))
             .chain(self.notes().iter().map(ToString::to_string));
         vec![
@@ -134,6 +140,7 @@ impl Fit {
                     "held_out_correlation",
                     "cell_types",
                     "flags",
+                    "between_slides",
                 ],
                 programs,
             ),
@@ -178,7 +185,7 @@ impl Fit {
                 links,
             ),
             self.scores().table(),
-            Table::from_rows("environment", ["cell", "environment_score"], environment),
+            Table::from_rows("environment", ["cell", "environment_score", "unit"], environment),
             Table::from_rows("notes", ["note"], notes.map(|note| [note.into()])),
         ]
     }
@@ -192,11 +199,11 @@ impl fmt::Display for Fit {
             scores.cell_types().levels().len(),
             scores.samples().levels().len(),
         );
-        writeln!(
-            f,
-            "{cells} cells of {types} types in {samples} samples. The values are {}.",
-            self.scale()
-        )?;
+        let units = match scores.has_niches() {
+            true => format!("{} niches on {samples} slides", scores.units().levels().len()),
+            false => format!("{samples} samples"),
+        };
+        writeln!(f, "{cells} cells of {types} types in {units}. The values are {}.", self.scale())?;
         writeln!(
             f,
             "{} of {} candidate programs are reported.",
@@ -214,6 +221,14 @@ impl fmt::Display for Fit {
             program
                 .held_out_correlation
                 .map_or(Ok(()), |held_out| writeln!(f, "  Held-out correlation {held_out:.2}"))?;
+            program.between_slides.map_or(Ok(()), |share| {
+                writeln!(
+                    f,
+                    "  {:.0}% of it lies within slides, and {:.0}% between",
+                    100.0 * (1.0 - share),
+                    100.0 * share
+                )
+            })?;
             program
                 .flags
                 .iter()

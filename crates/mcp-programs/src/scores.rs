@@ -13,6 +13,7 @@ pub struct Scores {
     rows: Vec<usize>,
     cell_types: Factor,
     samples: Factor,
+    niches: Option<Factor>,
     programs: Vec<String>,
     values: DMatrix<f64>,
     pub(crate) notes: Vec<Note>,
@@ -20,26 +21,20 @@ pub struct Scores {
 
 impl Scores {
     pub(crate) fn new(cohort: &Cohort<'_>, programs: Vec<String>) -> Result<Self, Error> {
-        let of_type = |index: usize| {
-            cohort.types()[index]
-                .rows()
-                .iter()
-                .zip(cohort.types()[index].units())
-                .map(move |(&row, &unit)| (row, index, unit))
+        let (types, units) = cohort.labels()?;
+        let rows: Vec<usize> = (0..types.len()).filter(|&row| types.code(row).is_some()).collect();
+        let units = units.select(rows.iter().copied());
+        let (samples, niches) = match cohort.units().slides() {
+            Some(slides) => (slides.select(units.codes().flatten()), Some(units)),
+            None => (units, None),
         };
-        let mut cells: Vec<_> = (0..cohort.types().len()).flat_map(of_type).collect();
-        cells.sort();
-        let type_names: Vec<String> =
-            cohort.types().iter().map(|cell_type| cell_type.name().into()).collect();
         Ok(Self {
-            cells: cells.iter().map(|cell| cohort.cells().names()[cell.0].clone()).collect(),
-            rows: cells.iter().map(|cell| cell.0).collect(),
-            cell_types: Factor::from_codes(&type_names, cells.iter().map(|cell| Some(cell.1)))?,
-            samples: Factor::from_codes(
-                cohort.units().names(),
-                cells.iter().map(|cell| Some(cell.2)),
-            )?,
-            values: DMatrix::from_element(cells.len(), programs.len(), f64::NAN),
+            cells: rows.iter().map(|&row| cohort.cells().names()[row].clone()).collect(),
+            cell_types: types.select(rows.iter().copied()),
+            samples,
+            niches,
+            values: DMatrix::from_element(rows.len(), programs.len(), f64::NAN),
+            rows,
             programs,
             notes: Vec::new(),
         })
@@ -72,6 +67,21 @@ impl Scores {
         &self.samples
     }
 
+    /// Whether the cells were grouped into niches, in which case their samples are slides.
+    pub fn has_niches(&self) -> bool {
+        self.niches.is_some()
+    }
+
+    /// The cells' niches if they have any, else their samples.
+    pub fn units(&self) -> &Factor {
+        self.niches.as_ref().unwrap_or(&self.samples)
+    }
+
+    /// The programs' names.
+    pub fn programs(&self) -> &[String] {
+        &self.programs
+    }
+
     /// Every cell's score in a program, such as `"MCP1"`.
     pub fn program(&self, name: &str) -> Result<&[f64], mcp_core::Error> {
         let index = self.programs.iter().position(|known| known == name);
@@ -83,37 +93,31 @@ impl Scores {
         ))
     }
 
-    /// The mean score of a type's cells in each sample, in the order of the levels of
-    /// [`samples`](Self::samples). NaN where there are none.
-    pub fn sample_means(
-        &self,
-        program: &str,
-        cell_type: &str,
-    ) -> Result<Vec<f64>, mcp_core::Error> {
+    /// The mean score of a type's cells in each unit, in the order of the levels of
+    /// [`units`](Self::units). NaN where there are none.
+    pub fn unit_means(&self, program: &str, cell_type: &str) -> Result<Vec<f64>, mcp_core::Error> {
         let scores = self.program(program)?;
         let code = self.cell_types.position(cell_type).ok_or_else(|| {
             mcp_core::Error::unknown("cell type", cell_type, self.cell_types.levels())
         })?;
-        let of_type = |cells: Vec<usize>| {
-            cells
-                .into_iter()
-                .filter(|&cell| self.cell_types.code(cell) == Some(code))
-                .map(|cell| scores[cell])
-                .collect::<Vec<_>>()
-        };
-        Ok(self
-            .samples
-            .groups()
-            .into_iter()
-            .map(|cells| mcp_core::stats::mean(&of_type(cells)))
-            .collect())
+        let mut sums = vec![(0.0, 0.0); self.units().levels().len()];
+        for (cell, unit) in self
+            .units()
+            .codes()
+            .flatten()
+            .enumerate()
+            .filter(|&(cell, _)| self.cell_types.code(cell) == Some(code))
+        {
+            sums[unit] = (sums[unit].0 + scores[cell], sums[unit].1 + 1.0);
+        }
+        Ok(sums.into_iter().map(|(sum, count)| sum / count).collect())
     }
 
     /// Each cell's environment score: minus the summed distance between its z-scored program scores
-    /// and the average of the other member types' means in its sample. Low means out of place. NaN
+    /// and the average of the other member types' means in its unit. Low means out of place. NaN
     /// where no program gives a comparison.
     pub fn environment(&self) -> Vec<f64> {
-        let (mut distances, samples) = (vec![f64::NAN; self.cells.len()], self.samples.groups());
+        let (mut distances, samples) = (vec![f64::NAN; self.cells.len()], self.units().groups());
         for scores in self.programs.iter().flat_map(|program| self.standardised(program)) {
             for cells in &samples {
                 let mut sums = vec![(0.0, 0.0); self.cell_types.levels().len()];

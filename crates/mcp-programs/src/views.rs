@@ -20,7 +20,7 @@ const FILTER_FDR: f64 = 0.05;
 pub struct Averaging {
     /// The version of the method.
     pub preset: Preset,
-    /// Whether to keep only the features that differ between samples; true.
+    /// Whether to keep only the features that differ between samples; true. Niches keep all.
     pub filter: bool,
     /// The cell types that a sample must have to be used, the paper's N_min. By default 2; the
     /// published method needs all.
@@ -57,6 +57,8 @@ pub struct Views<'a> {
     pub(crate) preset: Preset,
     pub(crate) filter: bool,
     pub(crate) notes: Vec<Note>,
+    /// For niches.
+    pub(crate) regions: Option<mcp_spatial::Regions>,
     units: Units,
     types: Vec<TypeView<'a>>,
 }
@@ -93,8 +95,15 @@ impl<'a> Views<'a> {
             features.len(),
             cohort.types().len(),
         )?;
+        let regions = cohort
+            .units()
+            .slides()
+            .map(|_| mcp_spatial::Regions::new(cohort.units()))
+            .transpose()?;
+        let filter = filter && regions.is_none();
         let mut views = Self {
             cohort,
+            regions,
             preset,
             filter,
             notes: Vec::new(),
@@ -243,6 +252,9 @@ impl<'a> Views<'a> {
 
     fn note_coverage(&mut self, used: &[usize]) {
         let names = self.cohort.units().names();
+        if self.regions.is_some() {
+            return self.notes.push(Note::Niches { used: used.len(), niches: names.len() });
+        }
         let named = |wanted: &dyn Fn(usize) -> bool| {
             Some(
                 (0..names.len())

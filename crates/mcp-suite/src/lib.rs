@@ -18,6 +18,7 @@ pub use mcp_io as io;
 pub use mcp_mixed as mixed;
 pub use mcp_pmd as pmd;
 pub use mcp_programs::{self as programs, Preset};
+pub use mcp_spatial as spatial;
 
 /// A layer that is set but was not read would otherwise be ignored in silence.
 fn check_layer(layer: Option<&str>, cells: &Cells<'_>) -> Result<(), mcp_core::Error> {

@@ -155,7 +155,7 @@ fn the_planted_program_is_found() {
                 genes.len()
             );
             let r = pearson(
-                &fit.scores().sample_means("MCP1", cell_type).unwrap(),
+                &fit.scores().unit_means("MCP1", cell_type).unwrap(),
                 &simulated.truth[0].activity,
             );
             assert!(

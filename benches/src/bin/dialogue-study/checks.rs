@@ -126,13 +126,5 @@ fn moved_cells(cells: Cells<'_>, seed: Seed) -> Outcome<Option<f64>> {
         .filter(|(score, _)| !score.is_nan())
         .map(|(score, &shift)| (-score, shift > 0))
         .unzip();
-    let ranks: Vec<f64> = stats::ranks(&scores)
-        .into_iter()
-        .zip(is_moved)
-        .filter_map(|(rank, is_moved)| is_moved.then_some(rank))
-        .collect();
-    Ok((!ranks.is_empty()).then(|| {
-        (stats::mean(&ranks) - (ranks.len() as f64 + 1.0) / 2.0)
-            / (scores.len() - ranks.len()) as f64
-    }))
+    Ok(Some(stats::auroc(&scores, &is_moved)).filter(|area| !area.is_nan()))
 }

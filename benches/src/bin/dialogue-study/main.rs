@@ -8,13 +8,13 @@ use clap::Parser;
 use mcp_benches::Outcome;
 use mcp_suite::{
     Seed,
-    core::Silent,
     dialogue::{Discovery, Error, Fit, Pipeline, Preset, Settings},
     expr::{
         Cohort,
         features::Features,
         simulate::{Simulated, Simulation},
     },
+    programs::MixedModel,
 };
 use rayon::prelude::*;
 
@@ -95,7 +95,7 @@ fn discover_both<T>(
 }
 
 fn fit(discovery: Option<&Discovery<'_>>) -> Outcome<Option<Fit>> {
-    Ok(discovery.map(|discovery| Fit::new(discovery, 0, &Silent)).transpose()?)
+    Ok(discovery.map(|discovery| Fit::new(discovery, &MixedModel, 0)).transpose()?)
 }
 
 fn settings(programs: usize) -> Settings {

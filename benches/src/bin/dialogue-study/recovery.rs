@@ -30,7 +30,7 @@ struct Recovery {
 fn correlation(fit: &Fit, program: &Program, truth: &Truth) -> f64 {
     let of_type = |name: &String| {
         fit.scores()
-            .sample_means(&program.name, name)
+            .unit_means(&program.name, name)
             .map_or(0.0, |means| pearson(&means, &truth.activity))
     };
     let all: Vec<f64> =

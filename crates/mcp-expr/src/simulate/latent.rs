@@ -11,7 +11,7 @@ use super::{Level, Simulation};
 
 /// Of each kind, sample-level and cell-level.
 pub(super) const PRIVATE_FACTORS: usize = 4;
-const MEMBER_CORRELATION: f64 = 0.85;
+pub(super) const MEMBER_CORRELATION: f64 = 0.85;
 
 pub(super) struct Latent {
     pub donors: Vec<usize>,
@@ -34,6 +34,8 @@ pub(super) struct LatentFactor {
     pub cell_sd: f64,
     /// Whether `sample_activity` marks the samples in which some cells are in a rare state.
     pub is_rare: bool,
+    /// Whether all cells take the activity of their sample, or on slides of their place.
+    pub follows_units: bool,
 }
 
 pub(super) fn normals(rng: &mut Rng, count: usize, sd: f64) -> Vec<f64> {
@@ -129,6 +131,7 @@ impl Latent {
                 sample_activity,
                 cell_sd: 0.6,
                 is_rare,
+                follows_units: !is_rare,
             });
         }
         for _ in 0..PRIVATE_FACTORS {
@@ -143,6 +146,7 @@ impl Latent {
                 sample_activity,
                 cell_sd: 0.6,
                 is_rare: false,
+                follows_units: true,
             });
             factors.push(LatentFactor {
                 program: None,
@@ -150,6 +154,7 @@ impl Latent {
                 sample_activity: vec![0.0; design.samples],
                 cell_sd: 1.0,
                 is_rare: false,
+                follows_units: false,
             });
         }
 

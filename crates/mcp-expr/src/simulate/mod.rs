@@ -20,15 +20,20 @@
 
 mod counts;
 mod latent;
+mod lazy;
+mod tissue;
 
 use std::collections::BTreeMap;
 
-use mcp_core::{Cells, Factor, Matrix, Seed};
+use mcp_core::{Cells, Factor, Seed};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use latent::{Latent, PRIVATE_FACTORS};
+use lazy::Counts;
+pub use tissue::Slides;
 
 /// The design of a simulated cohort.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +66,8 @@ pub struct Simulation {
     pub missing: f64,
     /// The range of each sample's share of ambient RNA, the average of its cells; 0 to 0.
     pub ambient: (f64, f64),
+    /// Whether the samples are slides, with the cells' positions in the embedding `spatial`; no.
+    pub slides: Option<Slides>,
     /// The seed.
     pub seed: Seed,
 }
@@ -105,7 +112,8 @@ pub struct Simulated {
 pub struct Truth {
     /// For each member type, its genes with their signed loadings.
     pub genes: BTreeMap<String, BTreeMap<String, f64>>,
-    /// The activity that the members share, for the samples in the order of their names.
+    /// The activity that the members share, for the samples in the order of their names. On slides,
+    /// it is given at each cell.
     pub activity: Vec<f64>,
 }
 
@@ -124,6 +132,7 @@ impl Default for Simulation {
             batches: 0,
             missing: 0.0,
             ambient: (0.0, 0.0),
+            slides: None,
             seed: Seed(0),
         }
     }
@@ -142,8 +151,20 @@ impl Simulation {
         }
     }
 
+    /// Three [`Slides`] of 6,000 cells each, with one program.
+    pub fn tissue() -> Self {
+        Self {
+            samples: 3,
+            cells: 18_000,
+            programs: vec![Planted::default()],
+            slides: Some(Slides::default()),
+            ..Self::default()
+        }
+    }
+
     fn check(&self) -> Result<(), mcp_core::Error> {
         use mcp_core::Error as E;
+        self.slides.iter().try_for_each(Slides::check)?;
         for (name, value, most) in [
             ("cell_types", self.cell_types, 200),
             ("samples", self.samples, 100_000),
@@ -201,24 +222,34 @@ impl Simulation {
 
     /// Draws the cohort. Within a sample, the types' cells come in random order.
     pub fn run(&self) -> Result<Simulated, Error> {
+        self.cohort(|counts, genes| Cells::new(counts.draw(0..counts.len())?, genes))
+    }
+
+    /// The same cohort, with a matrix that is drawn again whenever it is read. It takes next to no
+    /// memory, so it can be written to a file of any size.
+    pub fn stream(&self) -> Result<Simulated, Error> {
+        self.cohort(|counts, genes| Cells::new(counts.clone(), genes))
+    }
+
+    fn cohort(
+        &self,
+        with_matrix: impl FnOnce(&Counts, &[String]) -> Result<Cells<'static>, mcp_core::Error>,
+    ) -> Result<Simulated, Error> {
         self.check()?;
-        let latent = Latent::new(self);
-        let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        let (mut types, mut samples) = (Vec::new(), Vec::new());
-        // A few samples at a time, so that the matrix is not held twice.
-        for first in (0..self.samples).step_by(8) {
-            let drawn: Vec<_> = (first..self.samples.min(first + 8))
-                .into_par_iter()
-                .map(|sample| counts::draw(self, &latent, sample))
-                .collect();
-            for (sample, cells) in (first..).zip(drawn) {
-                offsets.extend(cells.ends.iter().map(|end| indices.len() + end));
-                indices.extend(cells.genes);
-                values.extend(cells.counts);
-                types.extend(cells.types);
-                samples.resize(types.len(), sample);
-            }
-        }
+        let counts = Counts::new(self);
+        let latent: &Latent = &counts.latent;
+        let plans: Vec<_> = (0..self.samples)
+            .into_par_iter()
+            .map(|sample| counts::Plan::new(self, latent, sample))
+            .collect();
+        let types: Vec<usize> = plans.iter().flat_map(|plan| &plan.types).copied().collect();
+        let samples: Vec<usize> = plans
+            .iter()
+            .enumerate()
+            .flat_map(|(sample, plan)| std::iter::repeat_n(sample, plan.types.len()))
+            .collect();
+        let positions: Vec<[f64; 2]> =
+            plans.iter().flat_map(|plan| &plan.positions).copied().collect();
         let genes = names("gene", self.genes);
         let type_names = names("type", self.cell_types);
         let per_sample = |stem: &str, of: &[usize]| {
@@ -227,22 +258,24 @@ impl Simulation {
                 samples.iter().map(|&sample| Some(of[sample])),
             )
         };
-        let mut cells =
-            Cells::new(Matrix::csr(types.len(), self.genes, offsets, indices, values)?, &genes)?
-                .with_names(names("cell", types.len()))?
-                .with_column(
-                    "cell_type",
-                    Factor::from_codes(&type_names, types.into_iter().map(Some))?,
-                )?
-                .with_column(
-                    "sample",
-                    per_sample("sample", &(0..self.samples).collect::<Vec<_>>())?,
-                )?;
+        let mut cells = with_matrix(&counts, &genes)?
+            .with_names(names("cell", types.len()))?
+            .with_column(
+                "cell_type",
+                Factor::from_codes(&type_names, types.into_iter().map(Some))?,
+            )?
+            .with_column("sample", per_sample("sample", &(0..self.samples).collect::<Vec<_>>())?)?;
         if self.samples_per_donor > 1 {
             cells = cells.with_column("donor", per_sample("donor", &latent.donors)?)?;
         }
         if self.batches > 0 {
             cells = cells.with_column("batch", per_sample("batch", &latent.batches)?)?;
+        }
+        if self.slides.is_some() {
+            cells = cells.with_embedding(
+                "spatial",
+                DMatrix::from_fn(positions.len(), 2, |cell, axis| positions[cell][axis]),
+            )?;
         }
         let truth = latent.activities.iter().enumerate().map(|(program, activity)| {
             let members = latent.types.iter().zip(&type_names).filter_map(|(cell_type, name)| {
@@ -257,7 +290,17 @@ impl Simulation {
                         .collect(),
                 ))
             });
-            Truth { genes: members.collect(), activity: activity.clone() }
+            let on_slides = |slides: Slides| {
+                let field = |(sample, plan): (usize, &counts::Plan)| {
+                    let field = slides.field(counts::shared_field(self, program, sample));
+                    Vec::from_iter(plan.positions.iter().map(|&position| field.at(position)))
+                };
+                plans.par_iter().enumerate().flat_map_iter(field).collect()
+            };
+            Truth {
+                genes: members.collect(),
+                activity: self.slides.map_or(activity.clone(), on_slides),
+            }
         });
         Ok(Simulated { truth: truth.collect(), cells })
     }

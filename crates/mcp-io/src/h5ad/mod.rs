@@ -41,6 +41,14 @@ impl H5ad {
         self
     }
 
+    /// Also reads this entry of `obsm`, if the file has it.
+    pub fn embedding_if_present(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let is_present =
+            Store::open(&self.path).is_ok_and(|store| store.children("obsm").contains(&name));
+        if is_present { self.embedding(name) } else { self }
+    }
+
     /// Reads the file. It is never changed.
     pub fn read(&self) -> Result<Cells<'static>, Error> {
         self.read_cells().map_err(at(&self.path))

@@ -11,18 +11,23 @@
 //! # Ok::<(), dialogue::Error>(())
 //! ```
 
+mod niches;
 mod settings;
 pub mod tables;
 
-use mcp_core::{Cells, Monitor, NullModel, Silent};
+use mcp_core::{Cells, Monitor, NullModel, Silent, nalgebra::DMatrix};
 use mcp_expr::{
     Cohort,
-    features::{self, Features},
+    features::{self, FeatureExtractor, Features},
 };
+use mcp_pmd::{Decomposition, Search};
+use mcp_programs::GeneTest;
 pub use mcp_programs::{
     Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, Note, Part, Preset,
-    Program, Scores, Views,
+    Program, RegionModel, Scores, Validation, Views,
 };
+use mcp_spatial::NicheBuilder;
+pub use niches::NicheSettings;
 pub use settings::{FeatureKind, Settings};
 
 /// Runs the whole pipeline. [`Pipeline`] adds progress, other components and single stages.
@@ -37,6 +42,13 @@ pub fn read(
     settings: &Settings,
 ) -> Result<Cells<'static>, mcp_io::Error> {
     let file = settings.layer.iter().fold(mcp_io::H5ad::new(path), mcp_io::H5ad::layer);
+    let file = match settings.niches.as_ref().map(|niches| &niches.coordinates[..]) {
+        Some([]) => {
+            niches::USUAL_EMBEDDINGS.into_iter().fold(file, mcp_io::H5ad::embedding_if_present)
+        }
+        Some([name]) => file.embedding(name),
+        _ => file,
+    };
     settings.embedding.iter().fold(file, mcp_io::H5ad::embedding).read()
 }
 
@@ -60,7 +72,11 @@ pub fn read(
 #[derive(Clone, Debug)]
 pub struct Pipeline<'a> {
     settings: Settings,
-    null: &'a dyn NullModel,
+    niche_builder: Option<&'a dyn NicheBuilder>,
+    extractor: Option<&'a dyn FeatureExtractor>,
+    decomposition: Option<&'a dyn Decomposition>,
+    null: Option<&'a dyn NullModel>,
+    gene_test: &'a dyn GeneTest,
     monitor: &'a dyn Monitor,
 }
 
@@ -68,7 +84,15 @@ impl<'a> Pipeline<'a> {
     /// Checks the settings.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         settings.check()?;
-        Ok(Self { settings: settings.clone(), null: &mcp_pmd::Permutation, monitor: &Silent })
+        Ok(Self {
+            settings: settings.clone(),
+            niche_builder: None,
+            extractor: None,
+            decomposition: None,
+            null: None,
+            gene_test: &mcp_programs::MixedModel,
+            monitor: &Silent,
+        })
     }
 
     /// Reports progress to `monitor`, which can also cancel.
@@ -76,10 +100,29 @@ impl<'a> Pipeline<'a> {
         Self { monitor, ..self }
     }
 
-    /// Tests programs against another null model than the permutation of samples. The published
-    /// preset keeps its own.
+    /// Groups each slide's cells this way, in place of the size in the settings' `niches`.
+    pub fn with_niche_builder(self, builder: &'a dyn NicheBuilder) -> Self {
+        Self { niche_builder: Some(builder), ..self }
+    }
+
+    /// Seeks programs in these features, in place of the settings' `features` and `embedding`.
+    pub fn with_features(self, extractor: &'a dyn FeatureExtractor) -> Self {
+        Self { extractor: Some(extractor), ..self }
+    }
+
+    /// Finds each program's weights this way, in place of sparse multi-CCA.
+    pub fn with_decomposition(self, decomposition: &'a dyn Decomposition) -> Self {
+        Self { decomposition: Some(decomposition), ..self }
+    }
+
+    /// Tests programs against this null model, in place of permuted samples or flipped regions.
     pub fn with_null_model(self, null: &'a dyn NullModel) -> Self {
-        Self { null, ..self }
+        Self { null: Some(null), ..self }
+    }
+
+    /// Tests candidate genes this way, in place of mixed models.
+    pub fn with_gene_test(self, gene_test: &'a dyn GeneTest) -> Self {
+        Self { gene_test, ..self }
     }
 
     /// Runs every stage.
@@ -91,14 +134,32 @@ impl<'a> Pipeline<'a> {
         self.signatures(&discovery)
     }
 
-    /// Stage 1: checks the cells, and sorts them into types and samples.
+    /// Stage 1: checks the cells, and sorts them into types and samples or niches.
     pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error> {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
         self.settings
             .phenotype
             .iter()
             .try_for_each(|name| cells.annotations().column(name).map(drop))?;
-        Ok(Cohort::new(cells, &self.settings.design())?)
+        let cohort = || Cohort::new(cells, &self.settings.design());
+        if self.settings.niches.is_none() && self.niche_builder.is_none() {
+            return Ok(cohort()?);
+        }
+        self.with_places(cells, |positions, builder| {
+            mcp_programs::in_niches(cohort()?, positions, builder)
+        })
+    }
+
+    fn with_places<T>(
+        &self,
+        cells: &Cells<'_>,
+        work: impl FnOnce(&DMatrix<f64>, &dyn NicheBuilder) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let niches = self.settings.niches.clone().unwrap_or_default();
+        match self.niche_builder {
+            Some(builder) => work(&niches.positions(cells)?, builder),
+            None => work(&niches.positions(cells)?, &*niches.builder()?),
+        }
     }
 
     /// Stage 2: each cell type's per-cell features.
@@ -107,6 +168,11 @@ impl<'a> Pipeline<'a> {
         let pcs =
             || features::principal_components(cohort, variable_genes, components, self.monitor);
         let mut all = match (&self.settings.embedding, self.settings.feature_kind()) {
+            _ if let Some(extractor) = self.extractor => cohort
+                .types()
+                .iter()
+                .map(|own| extractor.features(cohort, own))
+                .collect::<Result<_, _>>()?,
             (Some(name), _) => features::embedding(cohort, name)?,
             (None, FeatureKind::RotatedPcs) => {
                 pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
@@ -132,13 +198,40 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Stage 4: candidate programs, their significance and their member cell types.
-    pub fn discover<'c>(&self, views: &'c Views<'c>) -> Result<Discovery<'c>, Error> {
-        Discovery::new(views, self.null, &self.settings.search(), self.monitor)
+    pub fn discover<'c>(&self, views: &'c Views<'c>) -> Result<Discovery<'c>, Error>
+    where
+        'a: 'c,
+    {
+        let is_swapped = self.null.is_some() || self.decomposition.is_some();
+        let is_allowed = self.settings.preset != Preset::Published || !is_swapped;
+        mcp_core::Error::check_setting(
+            "preset",
+            self.settings.preset,
+            is_allowed,
+            "the default, to swap the null model or the decomposition",
+        )?;
+        let usual: &dyn NullModel = if views.units().slides().is_some() {
+            &mcp_spatial::RegionFlips
+        } else {
+            &mcp_pmd::Permutation
+        };
+        let search =
+            Search::new(&self.settings.search())?.with_null_model(self.null.unwrap_or(usual));
+        let search = self.decomposition.into_iter().fold(search, Search::with_decomposition);
+        Discovery::new(views, search.with_monitor(self.monitor))
     }
 
     /// Stage 5: the reported programs' genes, and the cells' scores.
     pub fn signatures(&self, discovery: &Discovery<'_>) -> Result<Fit, Error> {
-        Fit::new(discovery, self.settings.resamples, self.monitor)
+        Fit::new(discovery, self.gene_test, self.settings.resamples)
+    }
+
+    /// The paper's spatial checks of a fit, on the slides of `cells` that it was not fitted to.
+    pub fn validate(&self, fit: &Fit, cells: &Cells<'_>) -> Result<Vec<Validation>, Error> {
+        let diameter = self.settings.niches.as_ref().and_then(|niches| niches.diameter);
+        self.with_places(cells, |positions, builder| {
+            fit.validate(cells, positions, builder, diameter, self.settings.seed, self.monitor)
+        })
     }
 
     /// Tests the settings' phenotype against a fit of these cells; empty if none is set.

@@ -42,6 +42,10 @@ pub struct Settings {
     pub cell_types: Vec<String>,
     /// New cell types, each with the labels that it replaces.
     pub merge: BTreeMap<String, Vec<String>>,
+    /// Makes the units niches within each sample, which is then a slide.
+    pub niches: Option<super::NicheSettings>,
+    /// Samples or slides to leave out of the fit. [`Pipeline::validate`](super::Pipeline::validate) tests it on such slides.
+    pub held_out: Vec<String>,
     /// The column of donors. By default `donor`, if there is one; an empty name means none.
     pub donor: Option<String>,
     /// The column of cell quality; by default it is computed from the matrix.
@@ -116,6 +120,8 @@ impl Default for Settings {
             quality,
             covariates,
             layer: None,
+            niches: None,
+            held_out: Vec::new(),
             scale,
             exclude_genes,
             embedding: None,
@@ -202,6 +208,7 @@ impl Settings {
         if self.preset == Preset::Published {
             design.donor = Some(String::new());
         }
+        design.exclude_samples = all.held_out;
         (design.exclude_genes, design.scale, design.memory_mb) =
             (all.exclude_genes, all.scale, all.memory_mb);
         design
