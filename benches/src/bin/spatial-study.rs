@@ -144,15 +144,17 @@ fn main() -> Outcome {
             );
         }
     }
-    if wants("merfish") { held_out_animal() } else { Ok(()) }
+    let animals = [&["animal1_bregma-0.09"][..], &["animal7_bregma-0.09", "animal7_bregma0.16"]];
+    animals.into_iter().filter(|_| wants("merfish")).try_for_each(held_out_animal)
 }
 
-/// Trains on the two slices of one animal, and tests on the other animal.
-fn held_out_animal() -> Outcome {
+/// Tests on the slices of one animal, after training on the other.
+fn held_out_animal(slices: &[&str]) -> Outcome {
     let Some((cells, mut settings)) = merfish()? else { return Ok(()) };
-    settings.held_out = vec!["animal1_bregma-0.09".into()];
+    settings.held_out = slices.iter().map(|&slice| slice.into()).collect();
+    println!("\nHeld out: {slices:?}");
     println!(
-        "\n| Cell types | Programs | Flagged | Held-out correlation | Micro AUROC | Macro AUROC | Adjacency: programs | PCs | Genes |\n| --- | --- | --- | --- | --- | --- | --- | --- | --- |"
+        "\n| Cell types | First p | Programs | Flagged | Held-out correlation | Micro AUROC | Macro AUROC | Adjacency: programs | PCs | Genes |\n| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |"
     );
     for (at, first) in MAIN_TYPES.into_iter().enumerate() {
         for second in &MAIN_TYPES[at + 1..] {
@@ -160,11 +162,15 @@ fn held_out_animal() -> Outcome {
             let pipeline = Pipeline::new(&settings)?;
             let fit = pipeline.fit(&cells)?;
             let flagged = fit.programs().iter().filter(|program| !program.flags.is_empty()).count();
-            print!("| {first}, {second} | {} | {flagged} |", fit.programs().len());
+            print!(
+                "| {first}, {second} | {:.3} | {} | {flagged} |",
+                fit.candidates()[0].p_value,
+                fit.programs().len()
+            );
             match pipeline.validate(&fit, &cells)?.first() {
                 None => println!(" | | | | | |"),
                 Some(pair) => println!(
-                    " {} | {:.2} | {:.2} | {:.2} | {:.2} | {:.2} |",
+                    " {} | {:.2} | {:.2} | {:.3} | {:.3} | {:.3} |",
                     Vec::from_iter(
                         pair.programs.iter().map(|one| format!("{:.2}", one.correlation))
                     )

@@ -49,7 +49,7 @@ pub struct Validation {
     /// The programs that both take part in.
     pub programs: Vec<HeldOut>,
     /// The AUROC with which distance between the cells' z-scores in those programs tells adjacent
-    /// pairs from distant ones.
+    /// pairs from distant ones. Programs weigh more the better they correlated in the fit.
     pub adjacency: f64,
     /// The same for the first 20 PCs of all the cells together.
     pub adjacency_pcs: f64,
@@ -168,7 +168,15 @@ impl Fit {
                     micro: auroc(MICRO)?,
                     macro_: auroc(MACRO)?,
                 });
-                space.push(values);
+                // The weight that the likelihood ratio of correlated normal scores gives their squared difference.
+                let fitted =
+                    self.candidates().iter().find(|candidate| candidate.name == program.name);
+                let r = program
+                    .held_out_correlation
+                    .or(fitted.map(|fitted| fitted.correlation))
+                    .unwrap_or(0.0)
+                    .clamp(0.01, 0.99);
+                space.push(values.iter().map(|value| value * (r / (1.0 - r * r)).sqrt()).collect());
             }
             if programs.is_empty() {
                 continue;

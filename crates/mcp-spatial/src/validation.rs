@@ -76,7 +76,10 @@ pub struct Adjacency {
 
 impl Adjacency {
     /// Pairs each cell of either type with its nearest cell of the other, if that is within
-    /// `max_distance`, and with a random one that is not.
+    /// `max_distance`, and with the partner of a random other such pair that is not.
+    ///
+    /// Both halves then hold the same cells. Against partners drawn from all cells, any measure wins
+    /// that merely recognises which cells live among the other type.
     pub fn new(
         tissue: &Tissue,
         types: [&str; 2],
@@ -94,24 +97,24 @@ impl Adjacency {
         let of_slide = |slide: &Slide| {
             let (mut rng, mut pairs) = (seed.named(&slide.name).rng(), Vec::new());
             for (own, other) in [(first, second), (second, first)] {
-                let (index, others) =
-                    (slide.neighbours(|cell_type| cell_type == other), of_type(slide, other));
-                for cell in of_type(slide, own).into_iter().step_by(step) {
-                    let is_near = |other: usize| {
-                        distance(slide.positions[cell], slide.positions[other]) <= max_distance
-                    };
-                    let near = index
-                        .nearest(slide.positions[cell])
-                        .map(|found| found.0)
-                        .filter(|&near| is_near(near));
+                let index = slide.neighbours(|cell_type| cell_type == other);
+                let is_near = |[a, b]: [usize; 2]| {
+                    distance(slide.positions[a], slide.positions[b]) <= max_distance
+                };
+                let nearest = |cell: usize| {
+                    Some([cell, index.nearest(slide.positions[cell])?.0])
+                        .filter(|&pair| is_near(pair))
+                };
+                let adjacent: Vec<_> =
+                    of_type(slide, own).into_iter().step_by(step).filter_map(nearest).collect();
+                for &near in &adjacent {
                     let far = (0..20)
-                        .filter_map(|_| others.choose(&mut rng).copied())
+                        .filter_map(|_| Some([near[0], adjacent.choose(&mut rng)?[1]]))
                         .find(|&far| !is_near(far));
                     pairs.extend(
-                        near.zip(far)
-                            .into_iter()
-                            .flat_map(|(near, far)| [near, far])
-                            .map(|other| [slide.rows[cell], slide.rows[other]]),
+                        far.into_iter()
+                            .flat_map(|far| [near, far])
+                            .map(|pair| pair.map(|cell| slide.rows[cell])),
                     );
                 }
             }

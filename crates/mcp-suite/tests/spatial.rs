@@ -1,0 +1,178 @@
+//! DIALOGUE in niches, against planted fields.
+
+use mcp_suite::{
+    Cells, Factor, Matrix, Seed,
+    core::{
+        rand::{RngExt, seq::SliceRandom},
+        stats::pearson,
+    },
+    dialogue::{self, Flag, NicheSettings, Pipeline, RegionModel, Settings},
+    expr::simulate::Simulation,
+    nalgebra::DMatrix,
+    spatial::Tissue,
+};
+
+fn design() -> Simulation {
+    let mut design = Simulation::tissue();
+    (design.genes, design.factor_genes, design.depth, design.cells) = (200, 20, 600.0, 12_000);
+    design
+}
+
+fn settings() -> Settings {
+    let mut settings = Settings::default();
+    (settings.niches, settings.programs, settings.permutations) =
+        (Some(NicheSettings::diameter(75.0)), 2, Some(199));
+    settings
+}
+
+fn dense(cells: &Cells<'_>) -> Vec<f32> {
+    let (genes, mut values) = (cells.genes().len(), vec![0.0; cells.len() * cells.genes().len()]);
+    cells
+        .expression()
+        .block(0..cells.len())
+        .unwrap()
+        .for_each(Some, |cell, gene, value| values[cell * genes + gene] = value);
+    values
+}
+
+/// Some rows of `cells` with other values, and the coordinates as columns.
+fn rebuilt(cells: &Cells<'_>, values: &[f32], rows: &[usize]) -> Cells<'static> {
+    let (genes, positions) = (cells.genes().len(), cells.embedding("spatial").unwrap());
+    let values: Vec<f32> =
+        rows.iter().flat_map(|row| &values[row * genes..][..genes]).copied().collect();
+    let mut new =
+        Cells::new(Matrix::dense(rows.len(), genes, values).unwrap(), cells.genes()).unwrap();
+    for (name, column) in cells.annotations().iter() {
+        new = new.with_column(name, column.select(rows)).unwrap();
+    }
+    for (axis, name) in ["X", "Y"].into_iter().enumerate() {
+        new = new
+            .with_column(name, Vec::from_iter(rows.iter().map(|&row| positions[(row, axis)])))
+            .unwrap();
+    }
+    new
+}
+
+#[test]
+fn a_shared_field_is_found_and_holds_on_another_slide() {
+    let (simulated, mut settings) = (design().run().unwrap(), settings());
+    settings.held_out = vec!["sample3".into()];
+    let (pipeline, truth) = (Pipeline::new(&settings).unwrap(), &simulated.truth[0]);
+    let fit = pipeline.fit(&simulated.cells).unwrap();
+    assert_eq!(
+        (fit.programs().len(), fit.scores().samples().levels()),
+        (1, &["sample1", "sample2"].map(String::from)[..])
+    );
+    let program = &fit.programs()[0];
+    assert!(
+        program.flags.is_empty()
+            && program.held_out_correlation.unwrap() > 0.6
+            && program.between_slides.unwrap() < 0.2
+    );
+    for part in &program.parts {
+        let hits = part
+            .signature()
+            .filter(|gene| truth.genes[&part.cell_type].contains_key(&gene.name))
+            .count();
+        assert!(hits >= 19 && part.signature().all(|gene| gene.stability.is_some()), "{hits}");
+    }
+
+    let checks = pipeline.validate(&fit, &simulated.cells).unwrap();
+    assert_eq!(checks.len(), 3);
+    for pair in checks {
+        let one = &pair.programs[0];
+        assert!(one.correlation > 0.5 && one.micro > 0.7 && one.macro_ > 0.7, "{one:?}");
+        assert!(pair.adjacency > pair.adjacency_pcs.max(pair.adjacency_genes) + 0.03, "{pair:?}");
+    }
+
+    let scores = fit.apply(&simulated.cells).unwrap();
+    assert!(pearson(scores.program("MCP1").unwrap(), &truth.activity).abs() > 0.7);
+    let regions = Factor::from_labels(
+        truth.activity.iter().map(|&value| if value > 0.0 { "high" } else { "low" }),
+    );
+    let predicted =
+        RegionModel::train(fit.scores(), &regions, Seed(0)).unwrap().predict(&scores).unwrap();
+    let unseen = fit.scores().cells().len()..regions.len();
+    assert!(
+        unseen.clone().filter(|&cell| predicted.label(cell) == regions.label(cell)).count() * 10
+            > unseen.len() * 7
+    );
+}
+
+#[test]
+fn the_order_of_cells_and_the_source_of_coordinates_do_not_matter() {
+    let cells = design().run().unwrap().cells;
+    let mut rows = Vec::from_iter(0..cells.len());
+    rows.shuffle(&mut Seed(1).rng());
+    let [plain, shuffled] = [&cells, &rebuilt(&cells, &dense(&cells), &rows)]
+        .map(|cells| dialogue::fit(cells, &settings()).unwrap());
+    assert_eq!(plain.candidates()[1].p_value, shuffled.candidates()[1].p_value);
+    let [plain, shuffled] = [&plain, &shuffled].map(|fit| fit.scores().program("MCP1").unwrap());
+    assert!(rows.iter().zip(shuffled).all(|(&row, score)| (plain[row] - score).abs() < 1e-4));
+}
+
+#[test]
+fn transcripts_of_neighbouring_cells_are_flagged() {
+    let mut design = design();
+    design.programs.clear();
+    let cells = design.run().unwrap().cells;
+    assert!(dialogue::fit(&cells, &settings()).unwrap().programs().is_empty());
+
+    let label = |name| cells.annotations().factor(name).unwrap().into_owned();
+    let tissue =
+        Tissue::new(cells.embedding("spatial").unwrap(), label("sample"), label("cell_type"))
+            .unwrap();
+    let (clean, rng) = (dense(&cells), &mut Seed(2).rng());
+    let mut values = clean.clone();
+    for slide in tissue.slides() {
+        for [to, from] in slide
+            .nearest_pairs(40.0)
+            .into_iter()
+            .map(|pair| pair.map(|cell| 200 * slide.rows[cell]))
+        {
+            for gene in 0..200 {
+                values[to + gene] += (0..clean[from + gene] as usize)
+                    .filter(|_| rng.random_bool(0.15))
+                    .count() as f32;
+            }
+        }
+    }
+    let fit =
+        dialogue::fit(&rebuilt(&cells, &values, &Vec::from_iter(0..cells.len())), &settings())
+            .unwrap();
+    assert!(!fit.programs().is_empty());
+    assert!(
+        fit.programs().iter().all(|program| program.flags == [Flag::Ambient]),
+        "{:?}",
+        fit.programs().iter().flat_map(|p| &p.parts).map(|p| p.contamination).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn a_third_dimension_separates_niches() {
+    let (cells, pipeline) = (design().run().unwrap().cells, Pipeline::new(&settings()).unwrap());
+    let flat = cells.embedding("spatial").unwrap();
+    let layered = DMatrix::from_fn(cells.len(), 3, |cell, axis| {
+        flat.get((cell, axis)).copied().unwrap_or(100.0 * (cell % 2) as f64)
+    });
+    let layered = cells.clone().with_embedding("spatial", layered).unwrap();
+    let [flat, deep] =
+        [&cells, &layered].map(|cells| pipeline.cohort(cells).unwrap().units().len());
+    assert!(flat <= 3 * 27 * 27 && deep > flat * 3 / 2, "{flat} {deep}");
+    assert_eq!(pipeline.fit(&layered).unwrap().programs().len(), 1);
+}
+
+#[test]
+fn missing_coordinates_and_sizes_are_named() {
+    let cohort = Simulation::small().run().unwrap().cells;
+    assert!(
+        dialogue::fit(&cohort, &settings()).unwrap_err().to_string().contains("niches.coordinates")
+    );
+    let settings: Settings = toml::from_str("[niches]\ndiameter = 75\ncells = 10").unwrap();
+    assert!(
+        dialogue::fit(&design().run().unwrap().cells, &settings)
+            .unwrap_err()
+            .to_string()
+            .contains("one of `diameter`")
+    );
+}
