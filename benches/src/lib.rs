@@ -38,6 +38,13 @@ pub fn peer(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(path)
 }
 
+/// Writes tables for a peer to read.
+pub fn write_tables(folder: impl AsRef<Path>, tables: &[mcp_suite::Table<'_>]) -> Outcome {
+    let mut output = mcp_suite::io::Output::new(folder.as_ref())?;
+    output.tables(tables)?;
+    Ok(output.commit()?)
+}
+
 /// Runs a command that prints numbers, and returns them.
 pub fn numbers_from(command: &mut Command) -> Outcome<Vec<f64>> {
     let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;

@@ -7,7 +7,7 @@ use mcp_suite::{
     core::Silent,
     diisco::{self, Inference, Network, Networks, Pipeline, Settings},
     gprn::{Diagnostics, Edge, Gibbs, Posterior},
-    io::{H5ad, TextTable},
+    io::{CellFile, TextTable},
 };
 
 fn open(name: &str) -> TextTable {
@@ -26,7 +26,7 @@ fn fit(counts: &str, prior: Option<&str>, settings: &Settings) -> Networks {
 fn published(inference: Inference) -> Network {
     let mut settings = Settings::published();
     settings.inference = Some(inference);
-    fit("cart_c_counts", Some("cart_c_prior"), &settings).0.remove(0)
+    fit("cart_c_counts", Some("cart_c_prior"), &settings).networks()[0].clone()
 }
 
 /// The largest difference from the reference's means and deviations.
@@ -103,7 +103,7 @@ fn car_t_effects_have_the_papers_signs_in_any_unit_and_order() {
     let minutes =
         diisco::fit(&changed, Some(&open("cart_c_prior").prior().unwrap()), &Settings::default())
             .unwrap();
-    for (a, b) in hours.0[0].edges().iter().zip(minutes.0[0].edges()) {
+    for (a, b) in hours.networks()[0].edges().iter().zip(minutes.networks()[0].edges()) {
         assert!((a.mean - b.mean).abs() < 1e-5 && a.p_value == b.p_value, "{a:?} {b:?}");
     }
 }
@@ -112,17 +112,22 @@ fn car_t_effects_have_the_papers_signs_in_any_unit_and_order() {
 #[cfg_attr(not(mcp_data), ignore = "needs MCP_DATA")]
 fn every_time_course_runs() {
     let settings = Settings::default();
-    assert_eq!(fit("cart_a_counts", None, &settings).0[0].edges().len(), 12);
-    assert_eq!(fit("lung_counts", None, &settings).0[0].names().len(), 16);
+    assert_eq!(fit("cart_a_counts", None, &settings).networks()[0].edges().len(), 12);
+    assert_eq!(fit("lung_counts", None, &settings).networks()[0].names().len(), 16);
     assert!(
         fit("cml_proportions", Some("cml_prior"), &settings)
             .to_string()
             .contains("no temporal signal")
     );
-    let (pipeline, cells) =
-        (Pipeline::new(&settings).unwrap(), H5ad::new(path("data/time/worm.h5ad")).read().unwrap());
+    let (pipeline, cells) = (
+        Pipeline::new(&settings).unwrap(),
+        CellFile::new(path("data/time/worm.h5ad")).read().unwrap(),
+    );
     assert_eq!(
-        pipeline.fit(&pipeline.count_cells(&cells).unwrap(), None).unwrap().0[0].names().len(),
+        pipeline.fit(&pipeline.count_cells(cells.annotations()).unwrap(), None).unwrap().networks()
+            [0]
+        .names()
+        .len(),
         9
     );
 }
@@ -130,7 +135,7 @@ fn every_time_course_runs() {
 #[test]
 #[cfg_attr(not(mcp_data), ignore = "needs MCP_DATA")]
 fn a_prior_is_built_from_kang_with_a_real_table() {
-    let cells = H5ad::new(path("data/cohorts/kang.h5ad")).read().unwrap();
+    let cells = CellFile::new(path("data/cohorts/kang.h5ad")).read().unwrap();
     let times: Vec<f64> = cells
         .annotations()
         .factor("phenotype")
@@ -142,7 +147,9 @@ fn a_prior_is_built_from_kang_with_a_real_table() {
     let (cells, pipeline) =
         (cells.with_column("time", times).unwrap(), Pipeline::new(&Settings::default()).unwrap());
     let pairs = |name: &str| {
-        TextTable::open(path(&format!("data/ligand_receptor/{name}.csv"))).unwrap().pairs().unwrap()
+        mcp_suite::io::PairFile::new(path(&format!("data/ligand_receptor/{name}.csv")))
+            .read()
+            .unwrap()
     };
     let prior = pipeline
         .prior(&pipeline.signalling(&cells, &pairs("liana_omni_resource")).unwrap())

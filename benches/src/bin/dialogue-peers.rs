@@ -35,7 +35,7 @@ fn main() -> Outcome {
     let arguments = Arguments::parse();
     if let [folder, programs, layout] = &arguments.only[..] {
         let (cells, mut settings) = (import(Path::new(folder), layout)?, Settings::default());
-        (settings.programs, settings.embedding) = (programs.parse()?, Some("pcs".into()));
+        (settings.programs, settings.embedding) = (programs.parse()?, Some("pcs".into())); settings.resamples = 0;
         println!("{} {}", seconds(1, || Ok(dialogue::fit(&cells, &settings)?))?, peak_megabytes()?);
         return Ok(());
     }
@@ -53,7 +53,7 @@ fn main() -> Outcome {
     );
     compare("small", simulated(6000, 2000, 3, 30, 3)?, &[], 3, root, arguments.runs)?;
     if let Some(path) = data("data/cohorts/kang.h5ad") {
-        let cells = mcp_suite::io::H5ad::new(path).read()?;
+        let cells = mcp_suite::io::CellFile::new(path).read()?;
         let types = cells.annotations().factor("cell_type")?.into_owned();
         let mut sized: Vec<_> = types.groups().iter().map(Vec::len).zip(types.levels()).collect();
         sized.sort();

@@ -63,7 +63,7 @@ fn compare(
     let (mut default, mut published) = (Settings::default(), Settings::published());
     (default.values, default.surrogates, published.values, published.surrogates) =
         (values, 0, values, 0);
-    let network = diisco::fit(table, Some(prior), &published)?.0.remove(0);
+    let network = diisco::fit(table, Some(prior), &published)?.networks()[0].clone();
     let (posterior, model) = (network.posterior(), network.posterior().model());
     let (data, mask) = (model.data(), model.mask());
 
@@ -75,7 +75,7 @@ fn compare(
     let allowed = Table::from_fn("mask", header(count), count, |target, source| {
         usize::from(mask.allows(Edge { source, target })).into()
     });
-    mcp_suite::io::write_tables(folder.path(), &[series, allowed])?;
+    mcp_benches::write_tables(folder.path(), &[series, allowed])?;
     let lengths = [&model.hyperparameters().series_kernel, &model.hyperparameters().effect_kernel]
         .map(|kernel| kernel.parameters()[0]);
     let arguments =

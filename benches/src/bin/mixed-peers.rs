@@ -67,7 +67,7 @@ fn compare(cells: usize, samples: usize) -> Outcome {
         _ => genes[column - 6][sample[cell]].into(),
     });
     let folder = tempfile::tempdir()?;
-    mcp_suite::io::write_tables(folder.path(), &[table])?;
+    mcp_benches::write_tables(folder.path(), &[table])?;
     let file = folder.path().join("cells.csv");
     let row = |model: &str, peer: &str, theirs: Vec<f64>, ours: f64, estimates: Vec<f64>| {
         let difference =

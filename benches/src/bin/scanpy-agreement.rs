@@ -4,7 +4,7 @@ use mcp_benches::{Outcome, data, numbers_from, python};
 use mcp_suite::{
     core::{Silent, stats::pearson},
     expr::{Cohort, Design, features, markers, variable_genes},
-    io::{H5ad, TextTable},
+    io::{CellFile, TextTable},
 };
 
 const CELL_TYPE: &str = "CD14+ Monocytes";
@@ -15,7 +15,7 @@ fn main() -> Outcome {
     numbers_from(python("scanpy_results.py").arg(&path).arg(CELL_TYPE).arg(folder.path()))?;
     let [genes, pcs] =
         ["genes.csv", "pcs.csv"].map(|name| TextTable::open(folder.path().join(name))?.columns());
-    let (genes, pcs, cells) = (genes?, pcs?, H5ad::new(path).read()?);
+    let (genes, pcs, cells) = (genes?, pcs?, CellFile::new(path).read()?);
     let flagged = |name: &str| -> Outcome<Vec<usize>> {
         Ok(genes
             .numbers(name)?

@@ -54,6 +54,19 @@ impl Cholesky {
         Err(Error::NotCovariance)
     }
 
+    /// From a factor that [`lower`](Self::lower) gave.
+    pub fn from_lower(mut lower: DMatrix<f64>) -> Result<Self, Error> {
+        crate::check_length("columns in a factor", lower.ncols(), lower.nrows())?;
+        crate::check_values(
+            "a factor's diagonal",
+            lower.diagonal().as_slice(),
+            "positive",
+            |value| value > 0.0,
+        )?;
+        lower.fill_upper_triangle(0.0, 1);
+        Ok(Self { lower })
+    }
+
     /// `L`.
     pub fn lower(&self) -> &DMatrix<f64> {
         &self.lower

@@ -2,7 +2,7 @@ use std::{f64::consts::PI, fmt::Debug, sync::Arc};
 
 use nalgebra::DMatrix;
 
-use crate::{Error, check_length, check_values};
+use crate::{Description, Error, check_length, check_values};
 
 /// A covariance function of one variable, with positive parameters.
 ///
@@ -28,6 +28,11 @@ pub trait Kernel: Debug + Send + Sync {
 
     /// The same kind of kernel with other parameters.
     fn with_parameters(&self, parameters: &[f64]) -> Result<Arc<dyn Kernel>, Error>;
+
+    /// The kernel as data, if it is made of this crate's own. A fit with any other cannot be saved.
+    fn description(&self) -> Option<Description> {
+        None
+    }
 
     /// The covariance matrix of some points.
     fn matrix(&self, inputs: &[f64]) -> DMatrix<f64> {
@@ -109,6 +114,15 @@ impl Stationary {
 }
 
 impl Kernel for Stationary {
+    fn description(&self) -> Option<Description> {
+        let kind = match self.shape {
+            Shape::Rbf => Description::Rbf,
+            Shape::Matern32 => Description::Matern32,
+            Shape::Matern52 => Description::Matern52,
+        };
+        Some(kind(self.length, self.variance))
+    }
+
     fn covariance(&self, a: f64, b: f64, _: bool) -> f64 {
         self.evaluate(a, b).0
     }
@@ -139,6 +153,10 @@ impl Periodic {
 }
 
 impl Kernel for Periodic {
+    fn description(&self) -> Option<Description> {
+        Some(Description::Periodic(self.0[0], self.0[1], self.0[2]))
+    }
+
     fn covariance(&self, a: f64, b: f64, _: bool) -> f64 {
         let [length, variance, period] = self.0;
         variance * (-2.0 * ((PI * (a - b) / period).sin() / length).powi(2)).exp()
@@ -175,6 +193,10 @@ impl White {
 }
 
 impl Kernel for White {
+    fn description(&self) -> Option<Description> {
+        Some(Description::White(self.0[0]))
+    }
+
     fn covariance(&self, _: f64, _: f64, same_point: bool) -> f64 {
         if same_point { self.0[0] } else { 0.0 }
     }
@@ -210,6 +232,10 @@ fn share_parameters(
 }
 
 impl Kernel for Sum {
+    fn description(&self) -> Option<Description> {
+        Some(Description::Sum([self.0.description()?, self.1.description()?].into()))
+    }
+
     fn covariance(&self, a: f64, b: f64, same_point: bool) -> f64 {
         self.0.covariance(a, b, same_point) + self.1.covariance(a, b, same_point)
     }
@@ -230,6 +256,10 @@ impl Kernel for Sum {
 }
 
 impl Kernel for Product {
+    fn description(&self) -> Option<Description> {
+        Some(Description::Product([self.0.description()?, self.1.description()?].into()))
+    }
+
     fn covariance(&self, a: f64, b: f64, same_point: bool) -> f64 {
         self.0.covariance(a, b, same_point) * self.1.covariance(a, b, same_point)
     }

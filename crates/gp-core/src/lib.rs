@@ -19,15 +19,18 @@
 
 mod bfgs;
 mod cholesky;
+mod description;
 mod gaussian;
 mod kernel;
 mod learn;
 mod regression;
 
 pub use cholesky::Cholesky;
+pub use description::Description;
 pub use gaussian::{Gaussian, standard_normals};
 pub use kernel::{Kernel, Periodic, Product, Stationary, Sum, White};
 pub use learn::{Learned, LogNormal, Series, learn, log_marginal_likelihood};
+pub use nalgebra;
 pub use regression::Regression;
 
 /// Why a Gaussian process cannot be fitted.

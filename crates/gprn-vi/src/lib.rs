@@ -42,20 +42,25 @@ mod posterior;
 mod prediction;
 mod process;
 mod report;
+mod settings;
 pub mod simulate;
+mod stored;
 
 pub use course::{Course, Layout, Scale, Values};
 pub use data::{Data, Edge, Mask};
 pub use edge_test::{Surrogates, edge_p_values};
+pub use gp_core as gp;
 pub use hyperparameters::Hyperparameters;
 pub use inference::{Adam, Diagnostics, GaussianNoise, Gibbs, Inference, Likelihood};
-pub use mcp_core::{Monitor, Seed, Silent};
+pub use mcp_core::{self as core, Monitor, Seed, Silent};
 pub use model::Model;
-pub use network::{Agreement, EdgeSummary, Hyperprior, Network, Settings};
+pub use nalgebra;
+pub use network::{Agreement, EdgeSummary, Network};
 pub use note::Note;
 pub use posterior::Posterior;
 pub use prediction::{Band, Draws, Prediction};
 pub use report::Networks;
+pub use settings::{Components, Hyperprior, Settings};
 
 use mcp_core::quoted;
 

@@ -1,12 +1,11 @@
-use gp_core::Kernel;
-use mcp_core::{Monitor, Prior, Seed, stats};
+use mcp_core::{Monitor, Prior, stats};
 use nalgebra::DVector;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Band, Course, Edge, Error, Hyperparameters, Inference, Mask, Model, Note, Posterior, Scale,
-    Values,
+    Adam, Band, Components, Course, Edge, Error, Hyperparameters, Hyperprior, Mask, Model, Note,
+    Posterior, Settings, Values,
     data::{distinct, span},
     edge_p_values,
 };
@@ -16,79 +15,8 @@ const OUTPUT_DRAWS: usize = 400;
 /// Below this share of variance, time is said to explain nothing.
 const LEAST_SIGNAL: f64 = 0.1;
 
-/// Where the hyperparameters come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Hyperprior {
-    /// [`Hyperparameters::learn`], with counts weighed by their sampling variance.
-    #[default]
-    Learned,
-    /// [`Hyperparameters::published`], with all samples weighing the same.
-    Published,
-}
-
-/// The settings of a [`Network`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// How the series are scaled; z-scores.
-    pub scale: Scale,
-    /// Where the hyperparameters come from; learned.
-    pub hyperparameters: Hyperprior,
-    /// The method of inference; the sampler.
-    pub inference: Inference,
-    /// Whether each target has a time-varying bias; false.
-    pub bias: bool,
-    /// The most surrogates per edge test; 999. Zero skips the tests.
-    pub surrogates: usize,
-    /// The false discovery rate at which edges are called; 0.05.
-    pub fdr: f64,
-    /// Evenly spaced times to report, besides the sampled ones; 100.
-    pub grid: usize,
-    /// The seed.
-    pub seed: Seed,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            scale: Scale::ZScore,
-            hyperparameters: Hyperprior::Learned,
-            inference: Inference::Gibbs,
-            bias: false,
-            surrogates: 999,
-            fdr: 0.05,
-            grid: 100,
-            seed: Seed(0),
-        }
-    }
-}
-
-impl Settings {
-    /// Checks the ranges. [`Network::fit`] calls this before any work.
-    pub fn check(&self) -> Result<(), mcp_core::Error> {
-        mcp_core::Error::check_setting(
-            "fdr",
-            self.fdr,
-            self.fdr > 0.0 && self.fdr < 1.0,
-            "between 0 and 1",
-        )?;
-        mcp_core::Error::check_setting(
-            "surrogates",
-            self.surrogates,
-            self.surrogates == 0
-                || (self.surrogates <= 1_000_000
-                    && (self.surrogates + 1) as f64 * self.fdr >= 1.0 - 1e-9),
-            "0, or from 1 / fdr - 1 (or no edge could be called) to 1,000,000",
-        )?;
-
-        mcp_core::Error::check_setting("grid", self.grid, self.grid <= 2000, "at most 2,000")
-    }
-}
-
 /// One edge, summarised over time.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct EdgeSummary {
     /// The series that acts.
@@ -100,8 +28,10 @@ pub struct EdgeSummary {
     /// That average's posterior standard deviation.
     pub sd: f64,
     /// The p-value against surrogate series; NaN if the tests were skipped.
+    #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub p_value: f64,
     /// The p-value adjusted over all edges, by Benjamini and Hochberg's method.
+    #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub q_value: f64,
     /// Whether the adjusted p-value is within the false discovery rate.
     pub called: bool,
@@ -134,36 +64,73 @@ pub struct Agreement {
 /// let mut layout = Layout::default();
 /// layout.values = Some(Values::Abundances);
 /// let courses = Course::from_table(&Simulation::default().run()?.table()?, &layout)?;
-/// let network = Network::fit(&courses[0], None, &Settings::default(), None, &Silent)?;
+/// let network = Network::fit(&courses[0], None, &Settings::default(), Default::default(), &Silent)?;
 /// assert_eq!(network.effect("type1", "type3")?.mean.len(), network.times().len());
 /// # Ok::<(), gprn_vi::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Network {
-    pub(crate) group: Option<String>,
-    pub(crate) kind: Values,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Contents")]
+pub struct Network(pub(crate) Contents);
+
+/// Saved fits hold this, so its fields are a file format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    group: Option<String>,
+    kind: Values,
     /// The largest value possible, if the series are shares.
-    pub(crate) whole: Option<f64>,
+    whole: Option<f64>,
     names: Vec<String>,
+    /// The centre and scale that take each series back to the user's units.
+    units: Vec<(f64, f64)>,
     posterior: Posterior,
     times: Vec<f64>,
     edges: Vec<EdgeSummary>,
     /// In the order of `edges`, and of `names`.
-    pub(crate) effects: Vec<Band>,
-    pub(crate) dynamics: Vec<Band>,
+    pub effects: Vec<Band>,
+    pub dynamics: Vec<Band>,
     notes: Vec<Note>,
+}
+
+impl TryFrom<Contents> for Network {
+    type Error = mcp_core::Error;
+
+    fn try_from(contents: Contents) -> Result<Self, Self::Error> {
+        let Contents { names, units, edges, effects, dynamics, times, .. } = &contents;
+        let mask = contents.posterior.model().mask();
+        for length in [names.len(), units.len(), dynamics.len()] {
+            Self::Error::check_length("a list of the series", length, mask.series())?;
+        }
+        Self::Error::check_length("the list of effects", effects.len(), edges.len())?;
+        for length in
+            effects.iter().chain(dynamics).flat_map(|band| [band.mean.len(), band.sd.len()])
+        {
+            Self::Error::check_length("a band", length, times.len())?;
+        }
+        let is_consistent = names.is_sorted_by(|a, b| a < b)
+            && contents.whole.is_none_or(|whole| whole > 0.0)
+            && mask
+                .edges()
+                .map(|edge| [&names[edge.source], &names[edge.target]])
+                .eq(edges.iter().map(|edge| [&edge.source, &edge.target]));
+        Self::Error::check_setting(
+            "edges",
+            format_args!("damaged"),
+            is_consistent,
+            "those of the model",
+        )
+        .map(|()| Self(contents))
+    }
 }
 
 impl Network {
     /// Prepares the course, fits the model and tests its edges.
     ///
-    /// Without a prior every edge between distinct series is allowed. `kernel` replaces the RBF
-    /// kernel whose hyperparameters are [learned](Hyperparameters::learn_with).
+    /// Without a prior every edge between distinct series is allowed.
     pub fn fit(
         course: &Course,
         prior: Option<&Prior>,
         settings: &Settings,
-        kernel: Option<&dyn Kernel>,
+        Components { kernel, likelihood }: Components<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
         settings.check()?;
@@ -189,8 +156,11 @@ impl Network {
             None => Hyperparameters::published(data, &mask)?,
         };
         let model = Model::new(data, &mask, &hyperparameters)?;
-        let posterior =
-            model.infer(settings.inference, settings.seed.named("inference"), monitor)?;
+        let seed = settings.seed.named("inference");
+        let posterior = match likelihood {
+            Some(likelihood) => Adam::default().run(&model, likelihood, seed, monitor),
+            None => model.infer(settings.inference, seed, monitor),
+        }?;
         let p_values = match settings.surrogates {
             0 => vec![f64::NAN; mask.edges().count()],
             count => edge_p_values(
@@ -225,7 +195,7 @@ impl Network {
         };
         let (edges, effects) = tested.par_iter().filter_map(summarise).unzip();
         let mut dynamics = prediction.outputs(OUTPUT_DRAWS, settings.seed.named("dynamics"))?;
-        for (band, (centre, scale)) in dynamics.iter_mut().zip(prepared.units) {
+        for (band, (centre, scale)) in dynamics.iter_mut().zip(&prepared.units) {
             band.mean.iter_mut().for_each(|mean| *mean = centre + scale * *mean);
             band.sd.iter_mut().for_each(|sd| *sd *= scale);
         }
@@ -234,9 +204,10 @@ impl Network {
         notes.extend((explained < LEAST_SIGNAL).then_some(Note::NoTemporalSignal { explained }));
         notes.extend((!posterior.diagnostics().converged()).then_some(Note::NotConverged));
         let (group, kind) = (course.group().map(Into::into), course.kind());
-        Ok(Self {
+        Ok(Self(Contents {
             group,
             kind,
+            units: prepared.units,
             whole: prepared.whole,
             names: prepared.names,
             posterior,
@@ -245,44 +216,92 @@ impl Network {
             effects,
             dynamics,
             notes,
-        })
+        }))
+    }
+
+    /// What the course's numbers are.
+    pub fn kind(&self) -> Values {
+        self.0.kind
+    }
+
+    /// A value of the dynamics, clipped to the possible range if the series are shares.
+    pub fn clip(&self, value: f64) -> f64 {
+        self.0.whole.map_or(value, |whole| value.clamp(0.0, whole))
+    }
+
+    /// Each sample's time and value as it was fitted, in the units of the dynamics.
+    pub fn observed(&self, series: &str) -> Result<Vec<[f64; 2]>, mcp_core::Error> {
+        let (position, data) = (self.position(series)?, self.0.posterior.model().data());
+        let (centre, scale) = self.0.units[position];
+        Ok(data
+            .times
+            .iter()
+            .zip(data.series(position))
+            .map(|(&time, value)| [time, centre + scale * value])
+            .collect())
+    }
+
+    /// The edges by their p-values, and then by the size of their effects.
+    pub fn ranked_edges(&self) -> Vec<&EdgeSummary> {
+        let mut edges: Vec<_> = self.edges().iter().collect();
+        edges.sort_by(|a, b| {
+            a.p_value.total_cmp(&b.p_value).then(b.mean.abs().total_cmp(&a.mean.abs()))
+        });
+        edges
+    }
+
+    /// The mean effect of each of the [`edges`](Self::edges) at one time.
+    pub fn effects_at(&self, time: f64) -> Result<Vec<f64>, Error> {
+        let prediction = self.0.posterior.at(&[time])?;
+        Ok(self
+            .0
+            .posterior
+            .model()
+            .mask()
+            .edges()
+            .filter_map(|edge| Some(prediction.effect(edge)?.mean[0]))
+            .collect())
     }
 
     /// Its course's group.
     pub fn group(&self) -> Option<&str> {
-        self.group.as_deref()
+        self.0.group.as_deref()
     }
 
     /// The series that were fitted, in the order of their positions in the [`posterior`](Self::posterior).
     pub fn names(&self) -> &[String] {
-        &self.names
+        &self.0.names
     }
 
     /// The times of the bands: an even grid and the sampled times, rising.
     pub fn times(&self) -> &[f64] {
-        &self.times
+        &self.0.times
     }
 
     /// Every allowed edge between distinct series.
     pub fn edges(&self) -> &[EdgeSummary] {
-        &self.edges
+        &self.0.edges
     }
 
     fn position(&self, name: &str) -> Result<usize, mcp_core::Error> {
-        self.names
+        self.0
+            .names
             .iter()
             .position(|known| known == name)
-            .ok_or_else(|| mcp_core::Error::unknown("series", name, &self.names))
+            .ok_or_else(|| mcp_core::Error::unknown("series", name, &self.0.names))
     }
 
     fn find(&self, source: &str, target: &str) -> Option<usize> {
-        self.edges.binary_search_by_key(&(target, source), |edge| (&edge.target, &edge.source)).ok()
+        self.0
+            .edges
+            .binary_search_by_key(&(target, source), |edge| (&edge.target, &edge.source))
+            .ok()
     }
 
     fn edge_position(&self, source: &str, target: &str) -> Result<usize, mcp_core::Error> {
         self.position(source).and(self.position(target))?;
         let sources =
-            self.edges.iter().filter(|edge| edge.target == target).map(|edge| &edge.source);
+            self.0.edges.iter().filter(|edge| edge.target == target).map(|edge| &edge.source);
         self.find(source, target).ok_or_else(|| {
             mcp_core::Error::unknown("allowed source of this target", source, sources)
         })
@@ -290,12 +309,12 @@ impl Network {
 
     /// One edge's summary.
     pub fn edge(&self, source: &str, target: &str) -> Result<&EdgeSummary, mcp_core::Error> {
-        Ok(&self.edges[self.edge_position(source, target)?])
+        Ok(&self.0.edges[self.edge_position(source, target)?])
     }
 
     /// One edge's effect at the [`times`](Self::times).
     pub fn effect(&self, source: &str, target: &str) -> Result<&Band, mcp_core::Error> {
-        Ok(&self.effects[self.edge_position(source, target)?])
+        Ok(&self.0.effects[self.edge_position(source, target)?])
     }
 
     /// One edge's effect at any times.
@@ -303,25 +322,26 @@ impl Network {
         self.edge_position(source, target)?;
         let edge = Edge { source: self.position(source)?, target: self.position(target)? };
         Ok(self
+            .0
             .posterior
             .at(times)?
             .effect(edge)
-            .ok_or_else(|| mcp_core::Error::unknown("series", source, &self.names))?)
+            .ok_or_else(|| mcp_core::Error::unknown("series", source, &self.0.names))?)
     }
 
     /// What the network predicts for a series at the [`times`](Self::times), without sampling noise.
     pub fn dynamics(&self, series: &str) -> Result<&Band, mcp_core::Error> {
-        Ok(&self.dynamics[self.position(series)?])
+        Ok(&self.0.dynamics[self.position(series)?])
     }
 
     /// The posterior, for draws, other times, hyperparameters and diagnostics.
     pub fn posterior(&self) -> &Posterior {
-        &self.posterior
+        &self.0.posterior
     }
 
     /// What was left out, and other things to know.
     pub fn notes(&self) -> &[Note] {
-        &self.notes
+        &self.0.notes
     }
 
     /// The edges that this network shares with another, in pairs.
@@ -329,9 +349,9 @@ impl Network {
         &'a self,
         other: &'a Self,
     ) -> impl Iterator<Item = (&'a EdgeSummary, &'a EdgeSummary)> {
-        self.edges
-            .iter()
-            .filter_map(|edge| Some((edge, &other.edges[other.find(&edge.source, &edge.target)?])))
+        self.0.edges.iter().filter_map(|edge| {
+            Some((edge, &other.0.edges[other.find(&edge.source, &edge.target)?]))
+        })
     }
 
     /// Compares it with a replicate, or with a fit to less data.
@@ -340,7 +360,8 @@ impl Network {
             self.shared_edges(other).map(|(a, b)| (a.mean, b.mean)).unzip();
         Agreement {
             edges: own.len(),
-            overlap: own.len() as f64 / (self.edges.len() + other.edges.len() - own.len()) as f64,
+            overlap: own.len() as f64
+                / (self.0.edges.len() + other.0.edges.len() - own.len()) as f64,
             pearson: stats::pearson(&own, &theirs),
             spearman: stats::pearson(&stats::ranks(&own), &stats::ranks(&theirs)),
             same_sign: own.iter().zip(&theirs).filter(|(a, b)| **a * **b > 0.0).count() as f64

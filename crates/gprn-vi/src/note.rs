@@ -4,7 +4,7 @@ use mcp_core::quoted;
 
 /// Something that a reader of a result should know, such as what was left out. It displays as a
 /// sentence.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Note {
     /// Columns were not taken for series: they hold text, have a name such as `age`, or are the

@@ -14,7 +14,7 @@ use crate::{
 const MOST_TIMES: usize = 5000;
 
 /// A function's posterior mean and standard deviation at each time.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Band {
     /// The means.
     pub mean: Vec<f64>,

@@ -7,10 +7,21 @@ use mcp_core::{Table, Value, stats};
 use crate::{Diagnostics, EdgeSummary, Network};
 
 /// The networks of all groups, or the only one. It displays as a summary in words.
-#[derive(Clone, Debug)]
-pub struct Networks(pub Vec<Network>);
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Networks(Vec<Network>);
+
+impl FromIterator<Network> for Networks {
+    fn from_iter<I: IntoIterator<Item = Network>>(networks: I) -> Self {
+        Self(Vec::from_iter(networks))
+    }
+}
 
 impl Networks {
+    /// The networks, in the order of their groups' names.
+    pub fn networks(&self) -> &[Network] {
+        &self.0
+    }
+
     /// The network of a group.
     pub fn group(&self, name: &str) -> Result<&Network, mcp_core::Error> {
         let unknown =
@@ -38,7 +49,7 @@ impl Networks {
         rows: impl Fn(&'a Network) -> R,
     ) -> Table<'a> {
         let table = Table::from_rows(name, header, self.0.iter().flat_map(&rows));
-        if self.0.iter().all(|network| network.group.is_none()) {
+        if self.0.iter().all(|network| network.group().is_none()) {
             return table;
         }
         table.with_column(
@@ -49,14 +60,14 @@ impl Networks {
         )
     }
 
-    /// The tables `interactions`, `edges`, `dynamics`, `comparison` and `notes`. Shares and their
-    /// intervals are clipped to their possible range; `comparison` is empty without groups.
+    /// The tables `interactions`, `edges`, `dynamics` and `notes`, and `comparison` if there are groups. Shares
+    /// and their intervals are clipped to their possible range.
     pub fn tables(&self) -> Vec<Table<'_>> {
         let interactions = self.table(
             "interactions",
             ["time", "source", "target", "mean", "sd", "lower", "upper"],
             |network| {
-                network.edges().iter().zip(&network.effects).flat_map(move |(edge, band)| {
+                network.edges().iter().zip(&network.0.effects).flat_map(move |(edge, band)| {
                     band.intervals().enumerate().map(move |(at, (lower, upper))| {
                         [
                             network.times()[at].into(),
@@ -92,10 +103,8 @@ impl Networks {
         );
         let dynamics =
             self.table("dynamics", ["time", "cell_type", "mean", "lower", "upper"], |network| {
-                let clip = |value: f64| {
-                    network.whole.map_or(value, |whole| value.clamp(0.0, whole)).into()
-                };
-                network.names().iter().zip(&network.dynamics).flat_map(move |(name, band)| {
+                let clip = |value: f64| network.clip(value).into();
+                network.names().iter().zip(&network.0.dynamics).flat_map(move |(name, band)| {
                     band.intervals().enumerate().map(move |(at, (lower, upper))| {
                         [
                             network.times()[at].into(),
@@ -137,11 +146,14 @@ impl Networks {
             differences,
         );
         let notes = self.table("notes", ["note"], |network| {
-            std::iter::once(format!("The values are {}.", network.kind))
+            std::iter::once(format!("The values are {}.", network.kind()))
                 .chain(network.notes().iter().map(ToString::to_string))
                 .map(|note| [note.into()])
         });
-        vec![interactions, edges, dynamics, comparison, notes]
+        [interactions, edges, dynamics, notes]
+            .into_iter()
+            .chain((self.0.len() > 1).then_some(comparison))
+            .collect()
     }
 }
 
@@ -172,7 +184,7 @@ impl fmt::Display for Network {
         writeln!(
             f,
             "{samples} samples of {} from these {} series: {}.",
-            self.kind,
+            self.kind(),
             self.names().len(),
             mcp_core::quoted(self.names())
         )?;
@@ -182,10 +194,7 @@ impl fmt::Display for Network {
                 "The sampler's largest R-hat is {r_hat:.2}, and its fewest effective draws {effective_draws:.0}."
             )?;
         }
-        let mut edges: Vec<_> = self.edges().iter().collect();
-        edges.sort_by(|a, b| {
-            a.p_value.total_cmp(&b.p_value).then(b.mean.abs().total_cmp(&a.mean.abs()))
-        });
+        let edges = self.ranked_edges();
         match edges.iter().any(|edge| edge.p_value.is_nan()) {
             true => writeln!(f, "The {} edges were not tested.", edges.len())?,
             false => writeln!(

@@ -1,6 +1,8 @@
 //! The pairs whose expression follows an edge's fitted effect.
 
-use mcp_core::{LigandReceptor, stats};
+use std::collections::HashMap;
+
+use mcp_core::{GeneState, LigandReceptor, Snapshot, stats};
 
 use crate::{Error, Signalling};
 
@@ -68,6 +70,16 @@ impl Signalling {
         self.snapshots.iter().map(|snapshot| snapshot.time).collect()
     }
 
+    /// Each time at which a cell type is present, rising, with its mean expression of a gene or a complex.
+    pub fn expression(&self, cell_type: &str, subunits: &[String]) -> Vec<[f64; 2]> {
+        let at = |snapshot: &Snapshot| {
+            Some([snapshot.time, lowest(snapshot.cell_types.get(cell_type)?, subunits)])
+        };
+        let mut points: Vec<_> = self.snapshots.iter().filter_map(at).collect();
+        points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        points
+    }
+
     /// Ranks the pairs that an edge's two types express, by the magnitude of the Pearson
     /// correlation of [`both`](RankedPair::both) with `effect`, which has a value for each of the
     /// [`times`](Self::times). It is empty if the types share fewer than three times.
@@ -89,13 +101,7 @@ impl Signalling {
         });
         let (states, effect): (Vec<_>, Vec<f64>) = shared.unzip();
         let expression = |side: usize, subunits: &[String]| -> Vec<f64> {
-            let lowest = |genes: &std::collections::HashMap<String, mcp_core::GeneState>| {
-                subunits
-                    .iter()
-                    .map(|gene| genes.get(gene).map_or(0.0, |state| state.mean))
-                    .fold(f64::INFINITY, f64::min)
-            };
-            states.iter().map(|sides| lowest(sides[side]).max(0.0)).collect()
+            states.iter().map(|sides| lowest(sides[side], subunits)).collect()
         };
         let ranked = self.pairs.iter().filter(|_| effect.len() >= FEWEST_TIMES).map(|pair| {
             let (ligand, receptor) = (expression(0, &pair.ligand), expression(1, &pair.receptor));
@@ -109,4 +115,12 @@ impl Signalling {
         ranked.sort_by(|a, b| b.both.pearson.abs().total_cmp(&a.both.pearson.abs()));
         Ok(ranked)
     }
+}
+
+fn lowest(genes: &HashMap<String, GeneState>, subunits: &[String]) -> f64 {
+    subunits
+        .iter()
+        .map(|gene| genes.get(gene).map_or(0.0, |state| state.mean))
+        .fold(f64::INFINITY, f64::min)
+        .max(0.0)
 }

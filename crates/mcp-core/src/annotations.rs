@@ -102,7 +102,8 @@ impl Column {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Annotations {
     rows: usize,
-    columns: Vec<(String, Column)>,
+    /// Each column, or why it could not be read.
+    columns: Vec<(String, Result<Column, String>)>,
 }
 
 impl Annotations {
@@ -119,11 +120,45 @@ impl Annotations {
     ) -> Result<(), Error> {
         let (name, column) = (name.into(), column.into());
         Error::check_length(&format!("column {name:?}"), column.len(), self.rows)?;
+        self.put(name, Ok(column));
+        Ok(())
+    }
+
+    /// Records a column that exists but could not be read. Only asking for it is an error.
+    pub fn insert_unreadable(&mut self, name: impl Into<String>, cause: String) {
+        self.put(name.into(), Err(cause));
+    }
+
+    fn put(&mut self, name: String, column: Result<Column, String>) {
         match self.columns.iter_mut().find(|(known, _)| *known == name) {
             Some((_, old)) => *old = column,
             None => self.columns.push((name, column)),
         }
+    }
+
+    /// Adds all the columns of another table, replacing those of the same name.
+    pub fn extend(&mut self, other: Self) -> Result<(), Error> {
+        Error::check_length("each new column", other.rows, self.rows)?;
+        other.columns.into_iter().for_each(|(name, column)| self.put(name, column));
         Ok(())
+    }
+
+    /// Removes the column with exactly this name, if there is one.
+    pub fn remove(&mut self, name: &str) {
+        self.columns.retain(|(known, _)| known != name);
+    }
+
+    /// The given rows, in the given order. A row that does not exist is missing.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let select = |(name, column): &(String, Result<Column, String>)| {
+            (name.clone(), column.as_ref().map(|column| column.select(rows)).map_err(Clone::clone))
+        };
+        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect() }
+    }
+
+    /// The names of all columns, readable or not, in the order they were added.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|(name, _)| name.as_str())
     }
 
     /// The number of rows.
@@ -131,15 +166,17 @@ impl Annotations {
         self.rows
     }
 
-    /// The columns with their names, in the order they were added.
+    /// The readable columns with their names, in the order they were added.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Column)> {
-        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+        self.columns
+            .iter()
+            .filter_map(|(name, column)| Some((name.as_str(), column.as_ref().ok()?)))
     }
 
     /// The name under which a column is held: `name` itself, else the only one that differs from
     /// it in letter case alone.
     pub fn resolve(&self, name: &str) -> Option<&str> {
-        let names = || self.iter().map(|(known, _)| known);
+        let names = || self.names();
         names().find(|known| *known == name).or_else(|| {
             let mut alike = names().filter(|known| known.eq_ignore_ascii_case(name));
             alike.next().filter(|_| alike.next().is_none())
@@ -149,10 +186,13 @@ impl Annotations {
     /// The column that `name` [resolves](Self::resolve) to. The error lists those present.
     pub fn column(&self, name: &str) -> Result<&Column, Error> {
         let resolved = self.resolve(name);
-        let found = self.iter().find(|(known, _)| Some(*known) == resolved);
-        found
-            .map(|(_, column)| column)
-            .ok_or_else(|| Error::unknown("column", name, self.iter().map(|(known, _)| known)))
+        match self.columns.iter().find(|(known, _)| Some(known.as_str()) == resolved) {
+            Some((_, Ok(column))) => Ok(column),
+            Some((column, Err(cause))) => {
+                Err(Error::Unreadable { column: column.clone(), cause: cause.clone() })
+            }
+            None => Err(Error::unknown("column", name, self.names())),
+        }
     }
 
     /// A column as labels.

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use nalgebra::DMatrix;
 
-use crate::{Annotations, Column, Error, Expression};
+use crate::{Annotations, Column, Error, Expression, Matrix};
 
 /// A cells x genes matrix with the names of both, per-cell columns and embeddings.
 ///
@@ -15,6 +15,7 @@ pub struct Cells<'a> {
     genes: Vec<String>,
     annotations: Annotations,
     embeddings: BTreeMap<String, DMatrix<f64>>,
+    remarks: Vec<String>,
 }
 
 impl<'a> Cells<'a> {
@@ -26,7 +27,7 @@ impl<'a> Cells<'a> {
         let genes: Vec<String> = genes.into_iter().map(Into::into).collect();
         Error::check_length("the list of gene names", genes.len(), expression.genes())?;
         let cells = expression.cells();
-        Error::check_limit("cells", cells, crate::Matrix::MOST_LINES)?;
+        Error::check_limit("cells", cells, Matrix::MOST_LINES)?;
         Ok(Self {
             expression: Arc::new(expression),
             layer: None,
@@ -34,6 +35,7 @@ impl<'a> Cells<'a> {
             genes,
             annotations: Annotations::new(cells),
             embeddings: BTreeMap::new(),
+            remarks: Vec::new(),
         })
     }
 
@@ -56,6 +58,66 @@ impl<'a> Cells<'a> {
     ) -> Result<Self, Error> {
         self.annotations.insert(name, column)?;
         Ok(self)
+    }
+
+    /// Adds or replaces several per-cell columns.
+    pub fn with_annotations(mut self, columns: Annotations) -> Result<Self, Error> {
+        self.annotations.extend(columns)?;
+        Ok(self)
+    }
+
+    /// Records something that was done in reading, such as cells left out. Results repeat it.
+    pub fn with_remark(mut self, sentence: impl Into<String>) -> Self {
+        self.remarks.push(sentence.into());
+        self
+    }
+
+    /// A copy in memory of some cells and genes, both given in rising order.
+    pub fn select(&self, cells: &[usize], genes: &[usize]) -> Result<Cells<'static>, Error> {
+        let names = |what, chosen: &[usize], all: &[String]| {
+            let is_valid = chosen.is_sorted_by(|a, b| a < b)
+                && chosen.last().is_none_or(|&last| last < all.len());
+            Error::check_setting(
+                what,
+                format_args!("unsorted or out of range"),
+                is_valid,
+                "rising positions",
+            )?;
+            Ok::<_, Error>(Vec::from_iter(chosen.iter().map(|&at| all[at].clone())))
+        };
+        let (cell_names, gene_names) =
+            (names("cells", cells, &self.names)?, names("genes", genes, &self.genes)?);
+        let mut slots = vec![None; self.genes.len()];
+        genes.iter().zip(0..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
+        let keep = |block: &crate::Block<'_>| {
+            Ok(vec![Matrix::rows_of(
+                block,
+                |cell| cells.binary_search(&cell).is_ok(),
+                |gene| slots[gene],
+            )])
+        };
+        let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        for rows in crate::fold_blocks(self.expression(), keep, |mut first, later| {
+            first.extend(later);
+            first
+        })? {
+            offsets.extend(rows.0[1..].iter().map(|end| indices.len() + end));
+            indices.extend(rows.1);
+            values.extend(rows.2);
+        }
+        Ok(Cells {
+            expression: Arc::new(Matrix::csr(cells.len(), genes.len(), offsets, indices, values)?),
+            layer: self.layer.clone(),
+            names: cell_names,
+            genes: gene_names,
+            annotations: self.annotations.select(cells),
+            embeddings: self
+                .embeddings
+                .iter()
+                .map(|(name, values)| (name.clone(), values.select_rows(cells)))
+                .collect(),
+            remarks: self.remarks.clone(),
+        })
     }
 
     /// Adds or replaces a cells x dimensions matrix, such as principal components or coordinates.
@@ -113,6 +175,16 @@ impl<'a> Cells<'a> {
     /// The per-cell columns.
     pub fn annotations(&self) -> &Annotations {
         &self.annotations
+    }
+
+    /// What was done in reading.
+    pub fn remarks(&self) -> &[String] {
+        &self.remarks
+    }
+
+    /// The embeddings, by name.
+    pub fn embeddings(&self) -> impl Iterator<Item = (&str, &DMatrix<f64>)> {
+        self.embeddings.iter().map(|(name, values)| (name.as_str(), values))
     }
 
     /// An embedding. The error lists those present.

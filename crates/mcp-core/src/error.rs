@@ -58,6 +58,14 @@ pub enum Error {
         /// A label that is no number.
         example: String,
     },
+    /// A column that is needed could not be read from its file.
+    #[error("column {column:?} could not be read: {cause}")]
+    Unreadable {
+        /// The column.
+        column: String,
+        /// Why not.
+        cause: String,
+    },
     /// A value is NaN or infinite.
     #[error("{what} is NaN or infinite at row {row}, column {column} (counted from 0)")]
     NotFinite {

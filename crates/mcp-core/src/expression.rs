@@ -15,6 +15,11 @@ pub trait Expression: Debug + Send + Sync {
     /// The number of genes.
     fn genes(&self) -> usize;
 
+    /// Whether reading again is cheap; true by default. If not, more memory is spent to save passes.
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     /// The values of a range of cells.
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error>;
 }

@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Error;
 
 /// A column of labels, some of which may be missing.
@@ -12,13 +14,31 @@ use crate::Error;
 /// assert_eq!(types.levels(), ["B", "T"]);
 /// assert_eq!((types.code(0), types.code(2)), (Some(1), None));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Factor {
     levels: Vec<String>,
     codes: Vec<u32>,
 }
 
 const MISSING: u32 = u32::MAX;
+
+#[derive(Deserialize)]
+struct Unchecked {
+    levels: Vec<String>,
+    codes: Vec<u32>,
+}
+
+impl TryFrom<Unchecked> for Factor {
+    type Error = Error;
+
+    fn try_from(Unchecked { levels, codes }: Unchecked) -> Result<Self, Error> {
+        Self::from_codes(
+            &levels,
+            codes.into_iter().map(|code| (code != MISSING).then_some(code as usize)),
+        )
+    }
+}
 
 impl Factor {
     /// One label per row.

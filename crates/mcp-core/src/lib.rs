@@ -26,6 +26,7 @@ pub mod linalg;
 mod matrix;
 mod monitor;
 mod null;
+pub mod nullable;
 pub mod panel;
 mod prior;
 mod seed;

@@ -94,6 +94,65 @@ impl<'a> Matrix<'a> {
         Ok(Self { cells, genes, storage: Storage::Dense(values) })
     }
 
+    /// Compressed rows from cells, genes and values in any order.
+    pub fn from_entries(
+        cells: usize,
+        genes: usize,
+        entries: &[(u32, u32, f32)],
+    ) -> Result<Self, Error> {
+        Self::check_shape(cells, genes)?;
+        if let Some(entry) = entries.iter().find(|entry| entry.0 as usize >= cells) {
+            return Err(Error::OutOfRange {
+                what: "cell index",
+                index: entry.0 as usize,
+                len: cells,
+            });
+        }
+        let (offsets, indices, values) = by_row(cells, |visit| {
+            entries.iter().for_each(|&(cell, gene, value)| visit(cell as usize, gene, value))
+        });
+        Self::csr(cells, genes, offsets, indices, values)
+    }
+
+    /// The offsets, indices and values of a block's wanted cells as compressed rows. `index` gives each
+    /// wanted gene its new position.
+    pub fn rows_of(
+        block: &Block<'_>,
+        is_wanted: impl Fn(usize) -> bool,
+        index: impl Fn(usize) -> Option<u32>,
+    ) -> (Vec<usize>, Vec<u32>, Vec<f32>) {
+        let (first, mut count) = (block.cells().start, 0);
+        let number = |cell| {
+            is_wanted(cell).then(|| {
+                count += 1;
+                count - 1
+            })
+        };
+        let rows: Vec<_> = block.cells().map(number).collect();
+        by_row(count, |visit| {
+            block.for_each(
+                |cell| rows[cell - first],
+                |row, gene, value| index(gene).into_iter().for_each(|gene| visit(row, gene, value)),
+            )
+        })
+    }
+
+    /// Checks that the offsets of this many rows or columns rise from 0 to `entries`.
+    pub fn check_offsets(offsets: &[usize], lines: usize, entries: usize) -> Result<(), Error> {
+        Error::check_length(
+            "the sparse matrix's offsets (indptr)",
+            offsets.len(),
+            lines.saturating_add(1),
+        )?;
+        let broken = |i: usize| {
+            let allowed = if i == 0 { 0..=0 } else { offsets[i - 1]..=entries };
+            !allowed.contains(&offsets[i]) || (i == lines && offsets[i] != entries)
+        };
+        (0..=lines)
+            .find(|&i| broken(i))
+            .map_or(Ok(()), |position| Err(Error::Offsets { position, entries }))
+    }
+
     fn check_shape(cells: usize, genes: usize) -> Result<(), Error> {
         Error::check_limit("cells", cells, Self::MOST_LINES)?;
         Error::check_limit("genes", genes, Self::MOST_LINES)
@@ -117,16 +176,8 @@ impl Compressed<'_> {
 
     fn checked(mut self, lines: usize, what: &'static str) -> Result<Self, Error> {
         let (entries, width) = (self.values.len(), self.width);
-        Error::check_length("the sparse matrix's offsets (indptr)", self.offsets.len(), lines + 1)?;
+        Matrix::check_offsets(&self.offsets, lines, entries)?;
         Error::check_length("the sparse matrix's indices", self.indices.len(), entries)?;
-        let broken = |i: usize| {
-            let (offset, allowed) =
-                (self.offsets[i], if i == 0 { 0..=0 } else { self.offsets[i - 1]..=entries });
-            !allowed.contains(&offset) || (i == lines && offset != entries)
-        };
-        if let Some(position) = (0..=lines).find(|&i| broken(i)) {
-            return Err(Error::Offsets { position, entries });
-        }
         if !(0..lines).into_par_iter().all(|line| rises(self.line(line).0)) {
             self.sort_and_merge(lines);
         }
@@ -155,6 +206,23 @@ impl Compressed<'_> {
         indices.truncate(kept);
         values.truncate(kept);
     }
+}
+
+/// A counting sort of the entries that `scan` visits, twice.
+fn by_row(
+    rows: usize,
+    scan: impl Fn(&mut dyn FnMut(usize, u32, f32)),
+) -> (Vec<usize>, Vec<u32>, Vec<f32>) {
+    let mut offsets = vec![0; rows + 1];
+    scan(&mut |row, _, _| offsets[row + 1] += 1);
+    (0..rows).for_each(|row| offsets[row + 1] += offsets[row]);
+    let (mut cursors, mut indices, mut values) =
+        (offsets.clone(), vec![0; offsets[rows]], vec![0.0; offsets[rows]]);
+    scan(&mut |row, index, value| {
+        (indices[cursors[row]], values[cursors[row]]) = (index, value);
+        cursors[row] += 1;
+    });
+    (offsets, indices, values)
 }
 
 /// How many of the rising `indices`, all below `width`, are below `target`. The search starts where

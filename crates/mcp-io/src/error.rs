@@ -1,5 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use mcp_core::quoted;
+
 /// A problem with a file.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", .path.display())]
@@ -68,13 +70,79 @@ pub enum Problem {
         /// What it should be.
         expected: &'static str,
     },
+    /// The file is a workbook or an archive, not text.
+    #[error("this is a workbook or another binary file, not text; save it as \"CSV UTF-8\"")]
+    NotText,
+    /// A text matrix was given without its cells' labels.
+    #[error(
+        "a matrix in text needs a table of its cells, with their barcodes and labels; other input is .h5ad, .h5 or a 10x folder"
+    )]
+    NoCellTable,
+    /// A cell table and a matrix name different cells.
+    #[error("no column holds the matrix's barcodes: its first row starts with {}, and the matrix has {}", quoted(.in_table), quoted(.in_matrix))]
+    NoBarcodes {
+        /// The start of the table's first row.
+        in_table: Vec<String>,
+        /// The matrix's first cells.
+        in_matrix: Vec<String>,
+    },
+    /// A line of a Matrix Market file is wrong.
+    #[error("line {line} is not {expected}")]
+    MatrixMarket {
+        /// The line, from 1.
+        line: usize,
+        /// What it should be.
+        expected: &'static str,
+    },
+    /// A Matrix Market file does not fit the lists beside it.
+    #[error(
+        "the matrix is {rows} x {columns}, but {genes} genes and {cells} barcodes are listed beside it"
+    )]
+    MatrixShape {
+        /// The rows that its header claims.
+        rows: f64,
+        /// The columns.
+        columns: f64,
+        /// The genes listed.
+        genes: usize,
+        /// The barcodes listed.
+        cells: usize,
+    },
+    /// A Matrix Market file ends early.
+    #[error("the file is truncated: it has {found} entries, and its header promises {promised}")]
+    MatrixTruncated {
+        /// The entries read.
+        found: usize,
+        /// The header's count.
+        promised: f64,
+    },
+    /// A folder holds the output of several runs.
+    #[error("the folder has several matrices, starting with {}; give the path of one", quoted(.prefixes))]
+    SeveralMatrices {
+        /// What their names start with.
+        prefixes: Vec<String>,
+    },
+    /// A Cell Ranger file holds a matrix for each of several genomes.
+    #[error("the file has the genomes {}; name one as the `layer`", quoted(.genomes))]
+    SeveralGenomes {
+        /// Their names.
+        genomes: Vec<String>,
+    },
     /// The file does not open as HDF5.
-    #[error("not a complete .h5ad (HDF5) file; it may be truncated or of another format ({cause})")]
+    #[error("not a complete HDF5 file; it may be truncated or of another format ({cause})")]
     NotHdf5 {
         /// The HDF5 reader's own message.
         cause: String,
     },
-    /// A part of an .h5ad file cannot be read.
+    /// The file is HDF5 of another kind.
+    #[error(
+        "this HDF5 file is neither anndata's, with `obs`, nor Cell Ranger's, with `barcodes`; convert it to .h5ad"
+    )]
+    UnknownHdf5,
+    /// An .h5ad file has no expression values.
+    #[error("the file has no matrix: no X, layer or raw")]
+    NoMatrix,
+    /// A part of an HDF5 file cannot be read.
     #[error("cannot read {element:?}; the file may be truncated or damaged ({cause})")]
     Unreadable {
         /// Its path within the file.
@@ -82,16 +150,34 @@ pub enum Problem {
         /// The HDF5 reader's own message.
         cause: String,
     },
-    /// A part of an .h5ad file is not laid out as anndata 0.8 and later write it.
-    #[error(
-        "{element:?} is not {expected}; if the file is from anndata before 0.8, read it and write it again with a newer one"
-    )]
+    /// A part of an HDF5 file is not laid out as expected.
+    #[error("{element:?} is not {expected}")]
     Layout {
         /// Its path within the file.
         element: String,
         /// What it should be.
         expected: &'static str,
     },
+    /// A file whose matrix stays on disk was changed.
+    #[error("the file was changed while it was in use")]
+    Changed,
+    /// A value refuses to be saved.
+    #[error("cannot be saved: {cause}")]
+    NotSaved {
+        /// Why.
+        cause: String,
+    },
+    /// A file does not hold the value that was asked for.
+    #[error("cannot be loaded: {cause}")]
+    NotLoaded {
+        /// Why.
+        cause: String,
+    },
+    /// Writing a result would destroy a file.
+    #[error(
+        "this is an input, or was not written by an earlier run, so nothing was replaced; move it, or choose another folder"
+    )]
+    InTheWay,
 }
 
 /// Attaches a path to a problem.

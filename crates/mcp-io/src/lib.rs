@@ -1,20 +1,35 @@
 //! Files in and out, in pure Rust.
 //!
-//! [`H5ad`] reads annotated cells as Python's anndata writes them, [`TextTable`] reads time tables,
-//! priors and ligand-receptor pairs, and [`write_tables`] writes results as CSV files.
+//! | To read | Use |
+//! | --- | --- |
+//! | Cells: `.h5ad`, 10x output, text matrices | [`CellFile`] |
+//! | Time tables and priors | [`TextTable`] |
+//! | Ligand-receptor pairs and gene sets | [`PairFile`], [`read_gmt`] |
+//!
+//! [`Output`] writes a run's files into a folder, whole or not at all. [`write_csv`], [`write_h5ad`]
+//! and [`save`] write single ones.
 //!
 //! ```no_run
-//! let cells = mcp_io::H5ad::new("cohort.h5ad").layer("counts").embedding("X_pca").read()?;
+//! let cells = mcp_io::CellFile::new("cohort.h5ad").layer("counts").embedding("X_pca").read()?;
 //! println!("{} cells x {} genes", cells.len(), cells.genes().len());
 //! # Ok::<(), mcp_io::Error>(())
 //! ```
 
+mod cell_file;
+mod csv_out;
 mod error;
 mod h5ad;
+mod hdf5;
+mod output;
+mod saved;
+mod stored;
+mod tenx;
 mod text;
-mod write;
 
+pub use cell_file::CellFile;
+pub use csv_out::write_csv;
 pub use error::{Error, Problem};
-pub use h5ad::H5ad;
-pub use text::{TextTable, read_gmt};
-pub use write::{write_csv, write_tables};
+pub use h5ad::write_h5ad;
+pub use output::Output;
+pub use saved::{load, save};
+pub use text::{PairFile, TextTable, read_gmt};

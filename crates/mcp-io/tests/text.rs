@@ -1,7 +1,7 @@
 //! Tables as people save them.
 
 use mcp_core::Prior;
-use mcp_io::TextTable;
+use mcp_io::{PairFile, TextTable};
 
 fn table(text: impl AsRef<[u8]>) -> Result<TextTable, mcp_io::Error> {
     TextTable::from_reader("t.csv", text.as_ref())
@@ -90,13 +90,60 @@ fn priors_are_read_by_label() {
 }
 
 #[test]
-fn pairs_have_complexes_and_no_repeats() {
-    let pairs = table("source,target,source_genesymbol,target_genesymbol\nP1,P2,NRG2,ERBB3_ERBB2\nP1,P2,NRG2,ERBB2_ERBB3\n").unwrap().pairs().unwrap();
-    assert_eq!(
-        (pairs.len(), pairs[0].genes().cloned().collect::<Vec<_>>().join(" ")),
-        (1, "NRG2 ERBB2 ERBB3".into())
-    );
+fn pairs_have_complexes_and_no_repeats_in_every_known_layout() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        PairFile::new(folder.path().join(name))
+    };
+    write("gene_input.csv", "gene_name,uniprot\nHLA-E,P1\nKLRC1,P2\nKLRD1,P3\n");
+    write("complex_input.csv", "complex_name,uniprot_1,uniprot_2,uniprot_3\nCD94:NKG2A,P3,P2,\n");
+    write("interaction_input.csv", "id,partner_a,partner_b\n,P1,CD94:NKG2A\n");
+    for file in [
+        write(
+            "omnipath.csv",
+            "source,target,source_genesymbol,target_genesymbol\nP1,P2,HLA-E,KLRD1_KLRC1\nP1,P2,HLA-E,KLRC1_KLRD1\n",
+        ),
+        write("liana.csv", "ligand,receptor,resource\nHLA-E,KLRD1_KLRC1,consensus\nA,B,other\n")
+            .resource("Consensus"),
+        write(
+            "cellchat.csv",
+            "ligand,receptor,interaction_name_2\nHLA-E,CD94:NKG2A,HLA-E  - (KLRD1+KLRC1)\n",
+        ),
+        write("named.tsv", "From Gene\tTo Gene\nHLA-E\tKLRC1&KLRD1\n")
+            .columns("from gene", "To_gene"),
+        PairFile::new(folder.path()),
+    ] {
+        let pairs = file.read().unwrap();
+        assert_eq!(
+            (pairs.len(), Vec::from_iter(pairs[0].genes().cloned()).join(" ")),
+            (1, "HLA-E KLRC1 KLRD1".into()),
+            "{file:?}"
+        );
+    }
     assert!(
-        table("a,b\nx,y\n").unwrap().pairs().unwrap_err().to_string().contains("source_genesymbol")
+        write("other.csv", "a,b\nx,y\n")
+            .read()
+            .unwrap_err()
+            .to_string()
+            .contains(r#"no column named "ligand"; present: "a", "b""#)
+    );
+}
+
+#[test]
+fn escaped_labels_come_back_as_they_were() {
+    let (labels, mut text) = (["=1+1", "'=1", "-cmd", "<script>"], Vec::new());
+    mcp_io::write_csv(
+        &mut text,
+        &mcp_core::Table::from_rows(
+            "t",
+            ["@label", "n"],
+            labels.map(|label| [label.into(), 1.0.into()]),
+        ),
+    )
+    .unwrap();
+    assert_eq!(
+        *table(text).unwrap().columns().unwrap().factor("@label").unwrap(),
+        mcp_core::Factor::from_labels(labels)
     );
 }

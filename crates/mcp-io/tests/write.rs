@@ -1,7 +1,9 @@
 //! Result tables on disk.
 
+use std::path::Path;
+
 use mcp_core::Table;
-use mcp_io::{write_csv, write_tables};
+use mcp_io::{Output, write_csv};
 
 #[test]
 fn labels_stay_text_and_numbers_keep_their_digits() {
@@ -20,14 +22,69 @@ fn labels_stay_text_and_numbers_keep_their_digits() {
     assert_eq!(String::from_utf8(text).unwrap(), expected);
 }
 
+fn staged(folder: &Path, names: &[&str], value: f64) -> Output {
+    let mut output = Output::new(folder).unwrap();
+    output
+        .tables(&Vec::from_iter(
+            names.iter().map(|name| Table::from_rows(name, ["value"], [[value.into()]])),
+        ))
+        .unwrap();
+    output
+}
+
+/// Every entry but the list of our files, with its last line.
+fn contents(folder: &Path) -> String {
+    let describe = |entry: std::fs::DirEntry| {
+        let text = std::fs::read_to_string(entry.path()).unwrap_or_default();
+        format!("{}={}", entry.file_name().display(), text.lines().last().unwrap_or(""))
+    };
+    let mut all: Vec<_> = std::fs::read_dir(folder)
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.file_name() != ".mcp-files")
+        .map(describe)
+        .collect();
+    all.sort();
+    all.join(" ")
+}
+
 #[test]
-fn a_failed_write_leaves_the_earlier_tables() {
-    let folder = tempfile::tempdir().unwrap();
-    let table = |name, value: f64| Table::from_rows(name, ["value"], [[value.into()]]);
-    write_tables(&folder, &[table("first", 1.0)]).unwrap();
-    std::fs::create_dir(folder.path().join("second.csv")).unwrap();
-    let error = write_tables(&folder, &[table("first", 2.0), table("second", 2.0)]).unwrap_err();
-    assert!(error.path.ends_with("second.csv"));
-    assert_eq!(std::fs::read_to_string(folder.path().join("first.csv")).unwrap(), "value\n1\n");
-    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
+fn a_failed_or_interrupted_run_leaves_the_earlier_one() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path();
+    staged(folder, &["a"], 1.0).commit().unwrap();
+    drop(staged(folder, &["a", "b"], 2.0));
+    assert_eq!(contents(folder), "a.csv=1");
+
+    std::fs::create_dir(folder.join("b.csv")).unwrap();
+    assert!(staged(folder, &["a", "b"], 2.0).commit().unwrap_err().path.ends_with("b.csv"));
+    // A killed process runs no destructor.
+    std::mem::forget(staged(folder, &["a"], 3.0));
+    assert!(contents(folder).ends_with(" a.csv=1 b.csv="));
+    staged(folder, &["a"], 4.0).commit().unwrap();
+    assert_eq!(contents(folder), "a.csv=4 b.csv=");
+}
+
+#[test]
+fn a_rerun_removes_only_our_own_stale_files() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path();
+    std::fs::write(folder.join("mine.csv"), "notes\nkeep").unwrap();
+    staged(folder, &["edited", "input", "kept", "stale"], 1.0).commit().unwrap();
+    std::fs::write(folder.join("edited.csv"), "value\n7").unwrap();
+    let mut output = staged(folder, &["kept"], 2.0);
+    output.protect(folder.join("input.csv"));
+    output.commit().unwrap();
+    let expected = "edited.csv=7 input.csv=1 kept.csv=2 mine.csv=keep";
+    assert_eq!(contents(folder), expected);
+
+    assert!(
+        staged(folder, &["kept", "mine"], 3.0).commit().unwrap_err().path.ends_with("mine.csv")
+    );
+    let mut output = staged(folder, &["input"], 3.0);
+    output.protect(folder.join("input.csv"));
+    assert!(
+        output.commit().is_err() && Output::new(folder).unwrap().text("../escape", "").is_err()
+    );
+    assert_eq!(contents(folder), expected);
 }

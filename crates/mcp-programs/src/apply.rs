@@ -93,7 +93,7 @@ impl Fit {
         jobs.iter().zip(values).for_each(|((program, cell_type, ..), values)| {
             scores.set(*program, cell_type.name(), &values)
         });
-        scores.notes.extend(
+        scores.add_note(
             (!missing.is_empty())
                 .then(|| Note::MissingGenes { genes: missing.into_iter().collect() }),
         );
@@ -102,8 +102,8 @@ impl Fit {
 
     /// The part of the fit's design that scoring needs and the new cells can meet.
     pub(crate) fn design_for(&self, cells: &Cells<'_>) -> Result<Design, Error> {
-        let labels = cells.annotations().factor(&self.design.cell_type)?;
-        let mut design = self.design.clone();
+        let labels = cells.annotations().factor(&self.0.design.cell_type)?;
+        let mut design = self.0.design.clone();
         design.exclude_samples.clear();
         (design.donor, design.covariates) = (Some(String::new()), Vec::new());
         if cells.annotations().resolve(&design.sample).is_none() {

@@ -1,4 +1,5 @@
 use mcp_expr::{Design, Scale};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Candidate, Discovery, Error, GeneTest, Note, Preset, Program, Scores,
@@ -8,17 +9,44 @@ use crate::{
 /// Programs with their gene signatures, and the scores of the cells they were found in.
 ///
 /// It displays as a summary in words. The [crate's example](crate) makes one.
-#[derive(Clone, Debug)]
-pub struct Fit {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Contents")]
+pub struct Fit(pub(crate) Contents);
+
+/// Saved fits hold this, so its fields are a file format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Contents {
     candidates: Vec<Candidate>,
     programs: Vec<Program>,
     scores: Scores,
     scale: Scale,
     notes: Vec<Note>,
-    pub(crate) design: Design,
+    pub design: Design,
     /// The matrix's genes, and those that each cell type expresses.
-    pub(crate) genes: Vec<String>,
-    pub(crate) detected: std::collections::BTreeMap<String, Vec<usize>>,
+    pub genes: Vec<String>,
+    pub detected: std::collections::BTreeMap<String, Vec<usize>>,
+}
+
+impl TryFrom<Contents> for Fit {
+    type Error = mcp_core::Error;
+
+    fn try_from(contents: Contents) -> Result<Self, Self::Error> {
+        let names: Vec<String> =
+            contents.programs.iter().map(|program| program.name.clone()).collect();
+        Self::Error::check_unique("program", &names)?;
+        Self::Error::check_setting(
+            "programs",
+            &names,
+            names == contents.scores.programs(),
+            "those of the scores",
+        )?;
+        match contents.detected.values().flatten().find(|&&gene| gene >= contents.genes.len()) {
+            Some(&index) => {
+                Err(Self::Error::OutOfRange { what: "gene", index, len: contents.genes.len() })
+            }
+            None => Ok(Self(contents)),
+        }
+    }
 }
 
 impl Fit {
@@ -62,7 +90,14 @@ impl Fit {
             cohort,
             reported.iter().map(|&index| candidates[index].name.clone()).collect(),
         )?;
-        let mut notes = [&views.notes[..], &discovery.notes, &search.notes()].concat();
+        let remarks = Vec::from_iter(
+            cohort
+                .cells()
+                .remarks()
+                .iter()
+                .map(|sentence| Note::FromInput { sentence: sentence.clone() }),
+        );
+        let mut notes = [&remarks[..], &views.notes, &discovery.notes, &search.notes()].concat();
         let mut programs = Vec::new();
         for (position, &index) in reported.iter().enumerate() {
             let mut parts: Vec<Found> =
@@ -72,9 +107,22 @@ impl Fit {
                 .flat_map(|found| &found.part.candidates)
                 .map(|gene| gene.correlation.powi(3))
                 .sum();
-            let name = &candidates[index].name;
+            let (name, is_flipped) =
+                (&candidates[index].name, views.preset == Preset::Default && skew < 0.0);
+            let groups = crate::display_data::ordered_groups(views, &components[index]);
+            let mut ordered_units: Vec<String> =
+                groups.iter().map(|units| cohort.units().names()[units[0]].clone()).collect();
+            if is_flipped {
+                ordered_units.reverse();
+            }
+            if scores.has_niches() {
+                let percent = |group: usize| 100 * group / groups.len();
+                ordered_units = (0..groups.len())
+                    .map(|group| format!("{} to {}", percent(group), percent(group + 1)))
+                    .collect();
+            }
             for Found { part, scores: values, .. } in &mut parts {
-                if views.preset == Preset::Default && skew < 0.0 {
+                if is_flipped {
                     part.flip();
                     values.iter_mut().for_each(|value| *value = -*value);
                 }
@@ -97,6 +145,7 @@ impl Fit {
             let parts: Vec<_> = parts.into_iter().map(|found| found.part).collect();
             let members: Vec<&str> = parts.iter().map(|part| part.cell_type.as_str()).collect();
             programs.push(Program {
+                ordered_units,
                 between_slides: scores
                     .has_niches()
                     .then(|| scores.between_slides(name, &members))
@@ -126,7 +175,7 @@ impl Fit {
             (!unmatched.is_empty())
                 .then(|| Note::UnmatchedExclusions { names: unmatched.to_vec() }),
         );
-        Ok(Self {
+        Ok(Self(Contents {
             candidates,
             programs,
             scores,
@@ -139,23 +188,24 @@ impl Fit {
                 .iter()
                 .map(|view| (view.cell_type.name().into(), view.cell_type.genes().to_vec()))
                 .collect(),
-        })
+        }))
     }
 
     /// Every program that was tested.
     pub fn candidates(&self) -> &[Candidate] {
-        &self.candidates
+        &self.0.candidates
     }
 
     /// The reported programs; none is a valid result.
     pub fn programs(&self) -> &[Program] {
-        &self.programs
+        &self.0.programs
     }
 
     /// A reported program, such as `"MCP1"`. The error lists those that there are.
     pub fn program(&self, name: &str) -> Result<&Program, mcp_core::Error> {
-        let names = self.programs.iter().map(|program| &program.name);
-        self.programs
+        let names = self.0.programs.iter().map(|program| &program.name);
+        self.0
+            .programs
             .iter()
             .find(|program| program.name == name)
             .ok_or_else(|| mcp_core::Error::unknown("reported program", name, names))
@@ -163,16 +213,16 @@ impl Fit {
 
     /// The scores of the cells that were fitted.
     pub fn scores(&self) -> &Scores {
-        &self.scores
+        &self.0.scores
     }
 
     /// What the matrix's values were taken to be.
     pub fn scale(&self) -> Scale {
-        self.scale
+        self.0.scale
     }
 
     /// What was left out, and other things to know.
     pub fn notes(&self) -> &[Note] {
-        &self.notes
+        &self.0.notes
     }
 }

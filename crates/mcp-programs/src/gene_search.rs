@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::{
     Direction, Discovery, Error, Gene, GeneTest, Note, Pairing, Part, PartnerTest,
     candidates::{self, Screened},
-    flags,
+    display_data, flags,
     resampling::Resampling,
     scoring, support,
 };
@@ -199,16 +199,23 @@ impl<'a> GeneSearch<'a> {
         let (offset, quality_slope) = scoring::quality_line(&scores, own.quality());
         scoring::remove_quality(&mut scores, own.quality(), (offset, quality_slope));
         // Adjusted p-values tie often; the correlation then decides.
-        genes.sort_by(|a, b| {
+        let mut ranked: Vec<_> = genes.into_iter().zip(means).collect();
+        ranked.sort_by(|(a, _), (b, _)| {
             (b.rank_score as f32)
                 .total_cmp(&(a.rank_score as f32))
                 .then(b.correlation.abs().total_cmp(&a.correlation.abs()))
         });
+        let groups = display_data::ordered_groups(views, component);
+        let shown =
+            ranked.iter().filter(|(gene, _)| gene.in_signature).take(display_data::SHOWN_GENES);
         Ok(Found {
             candidate,
             part: Part {
                 cell_type: own.name().into(),
-                candidates: genes,
+                top_gene_means: shown
+                    .map(|(_, means)| display_data::group_z_scores(means, &groups))
+                    .collect(),
+                candidates: ranked.into_iter().map(|(gene, _)| gene).collect(),
                 offset,
                 quality_slope,
                 links,

@@ -39,6 +39,7 @@ pub struct Effect {
     /// The size of the effect; positive if the partner's scores rise with the gene.
     pub estimate: f64,
     /// The two-sided p-value.
+    #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub p_value: f64,
     /// Whether a mixed model estimated a random variance as zero.
     pub is_singular: bool,

@@ -57,15 +57,15 @@ impl Fit {
             .map(|part| &part.cell_type)
             .filter(|name| cell_type.is_none_or(|wanted| wanted == *name));
         let universe: HashSet<&str> = types
-            .filter_map(|name| self.detected.get(name))
+            .filter_map(|name| self.0.detected.get(name))
             .flatten()
-            .map(|&gene| self.genes[gene].as_str())
+            .map(|&gene| self.0.genes[gene].as_str())
             .collect();
         let genes = if direction == Direction::Up { &signed.up } else { &signed.down };
         mcp_core::Error::check_shared_genes(
             "the gene sets",
             sets.iter().flat_map(|set| &set.genes),
-            &self.genes,
+            &self.0.genes,
         )?;
         Ok(enrichment(&genes.iter().map(String::as_str).collect(), &universe, sets))
     }

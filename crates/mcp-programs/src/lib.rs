@@ -23,6 +23,7 @@
 mod apply;
 mod candidates;
 mod discovery;
+mod display_data;
 mod fit;
 mod flags;
 mod gene_search;

@@ -8,6 +8,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Note {
+    /// Something was done in reading the cells.
+    FromInput {
+        /// What.
+        sentence: String,
+    },
     /// A cell type was left out, because too few samples have it.
     RareType {
         /// The cell type.
@@ -119,6 +124,7 @@ pub enum Note {
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::FromInput { sentence } => f.write_str(sentence),
             Self::RareType { cell_type, samples, needed } => write!(
                 f,
                 "{cell_type:?} was left out: {samples} samples have it, and {needed} are needed."

@@ -51,6 +51,7 @@ impl Fit {
             "the cells that were scored",
         )?;
         let covariates = self
+            .0
             .design
             .covariates
             .iter()
@@ -60,6 +61,7 @@ impl Fit {
             .map(|name| Ok((name, column(name)?)))
             .collect::<Result<Vec<_>, Error>>()?;
         let donors = self
+            .0
             .design
             .donor_column(cells)
             .map(|name| column(name).map(|donors| donors.to_factor().into_owned()))
@@ -129,7 +131,7 @@ impl Fit {
 
 impl Scores {
     /// A program's scores as z-scores within each cell type.
-    pub(crate) fn standardised(&self, program: &str) -> Result<Vec<f64>, mcp_core::Error> {
+    pub fn standardised(&self, program: &str) -> Result<Vec<f64>, mcp_core::Error> {
         let mut scores = self.program(program)?.to_vec();
         for cells in self.cell_types().groups() {
             let (centre, sd) =

@@ -41,6 +41,8 @@ pub struct Program {
     /// In niches, the share of the correlation between its cell types that lies between slides. The
     /// rest lies within slides, and only that was tested.
     pub between_slides: Option<f64>,
+    /// The samples from its lowest score to its highest or, for niches, 20 ranges of percentiles.
+    pub ordered_units: Vec<String>,
     /// Reasons to doubt it.
     pub flags: Vec<crate::Flag>,
 }
@@ -77,12 +79,17 @@ pub struct Part {
     /// Its slope.
     pub quality_slope: f64,
     /// The share of the variance of the cell type's features that the score explains.
+    #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub variance_explained: f64,
     /// The share of the genes' correlations with the program that other cell types' RNA explains.
     pub contamination: f64,
     /// For each other member: the mixed model of its variate scores on this type's sample means of
     /// its own. These reuse the samples that defined the program, so they are optimistic.
     pub links: Vec<PartnerTest>,
+    /// For the first ten genes of the signature: their mean in each of [`Program::ordered_units`], as
+    /// z-scores. NaN where the type is absent.
+    #[serde(deserialize_with = "mcp_core::nullable::lists")]
+    pub top_gene_means: Vec<Vec<f64>>,
 }
 
 impl Part {
@@ -104,6 +111,7 @@ impl Part {
     /// Reverses the program's arbitrary sign.
     pub(crate) fn flip(&mut self) {
         (self.offset, self.quality_slope) = (-self.offset, -self.quality_slope);
+        self.top_gene_means.iter_mut().for_each(|means| means.reverse());
         for gene in &mut self.candidates {
             (gene.direction, gene.correlation) =
                 (Direction::of(-gene.correlation), -gene.correlation);

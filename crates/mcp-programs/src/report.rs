@@ -193,17 +193,7 @@ impl Fit {
 
 impl fmt::Display for Fit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scores = self.scores();
-        let (cells, types, samples) = (
-            scores.cells().len(),
-            scores.cell_types().levels().len(),
-            scores.samples().levels().len(),
-        );
-        let units = match scores.has_niches() {
-            true => format!("{} niches on {samples} slides", scores.units().levels().len()),
-            false => format!("{samples} samples"),
-        };
-        writeln!(f, "{cells} cells of {types} types in {units}. The values are {}.", self.scale())?;
+        writeln!(f, "{}. The values are {}.", self.scores(), self.scale())?;
         writeln!(
             f,
             "{} of {} candidate programs are reported.",

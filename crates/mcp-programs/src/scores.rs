@@ -1,22 +1,64 @@
-use mcp_core::{Factor, Table, linalg::column};
+use mcp_core::{Factor, Table};
 use mcp_expr::Cohort;
-use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Note};
 
 /// Each cell's score in each program, for the cells of a cohort in their input order.
 ///
 /// A score is NaN where the cell's type is not a member of the program.
-#[derive(Clone, Debug)]
-pub struct Scores {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Lists")]
+pub struct Scores(Lists);
+
+/// Saved fits hold this, so its fields are a file format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Lists {
     cells: Vec<String>,
     rows: Vec<usize>,
     cell_types: Factor,
     samples: Factor,
     niches: Option<Factor>,
     programs: Vec<String>,
-    values: DMatrix<f64>,
-    pub(crate) notes: Vec<Note>,
+    /// For each program, every cell's score.
+    #[serde(deserialize_with = "mcp_core::nullable::lists")]
+    values: Vec<Vec<f64>>,
+    notes: Vec<Note>,
+}
+
+impl TryFrom<Lists> for Scores {
+    type Error = mcp_core::Error;
+
+    fn try_from(lists: Lists) -> Result<Self, Self::Error> {
+        let factors = [&lists.cell_types, &lists.samples].into_iter().chain(&lists.niches);
+        let lengths = factors
+            .flat_map(|labels| [labels.len(), labels.codes().flatten().count()])
+            .chain(lists.values.iter().map(Vec::len));
+        for length in lengths.chain([lists.rows.len()]) {
+            Self::Error::check_length("a list of the scored cells", length, lists.cells.len())?;
+        }
+        Self::Error::check_length("the list of scores", lists.values.len(), lists.programs.len())?;
+        Self::Error::check_limit(
+            "rows",
+            lists.rows.iter().copied().max().unwrap_or(0),
+            mcp_core::Matrix::MOST_LINES,
+        )?;
+        Ok(Self(lists))
+    }
+}
+
+/// The numbers of cells, types and units, in words.
+impl std::fmt::Display for Scores {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [types, samples, units] =
+            [self.cell_types(), self.samples(), self.units()].map(|labels| labels.levels().len());
+        write!(f, "{} cells of {types} types in ", self.cells().len())?;
+        match (self.has_niches(), samples) {
+            (true, 1) => write!(f, "{units} niches on one slide"),
+            (true, _) => write!(f, "{units} niches on {samples} slides"),
+            (false, _) => write!(f, "{samples} samples"),
+        }
+    }
 }
 
 impl Scores {
@@ -28,77 +70,84 @@ impl Scores {
             Some(slides) => (slides.select(units.codes().flatten()), Some(units)),
             None => (units, None),
         };
-        Ok(Self {
+        Ok(Self(Lists {
             cells: rows.iter().map(|&row| cohort.cells().names()[row].clone()).collect(),
             cell_types: types.select(rows.iter().copied()),
             samples,
             niches,
-            values: DMatrix::from_element(rows.len(), programs.len(), f64::NAN),
+            values: vec![vec![f64::NAN; rows.len()]; programs.len()],
             rows,
             programs,
             notes: Vec::new(),
-        })
+        }))
     }
 
     /// Stores the scores of all the cells of one type.
     pub(crate) fn set(&mut self, program: usize, cell_type: &str, scores: &[f64]) {
-        let code = self.cell_types.position(cell_type);
-        let cells = (0..self.cells.len()).filter(|&cell| self.cell_types.code(cell) == code);
-        cells.zip(scores).for_each(|(cell, &score)| self.values[(cell, program)] = score);
+        let code = self.0.cell_types.position(cell_type);
+        let cells = (0..self.0.cells.len()).filter(|&cell| self.0.cell_types.code(cell) == code);
+        cells.zip(scores).for_each(|(cell, &score)| self.0.values[program][cell] = score);
+    }
+
+    pub(crate) fn add_note(&mut self, note: Option<Note>) {
+        self.0.notes.extend(note);
     }
 
     /// The cells' names.
     pub fn cells(&self) -> &[String] {
-        &self.cells
+        &self.0.cells
     }
 
     /// The cells' rows in the input.
     pub fn rows(&self) -> &[usize] {
-        &self.rows
+        &self.0.rows
     }
 
     /// The cells' types.
     pub fn cell_types(&self) -> &Factor {
-        &self.cell_types
+        &self.0.cell_types
     }
 
     /// The cells' samples.
     pub fn samples(&self) -> &Factor {
-        &self.samples
+        &self.0.samples
     }
 
     /// Whether the cells were grouped into niches, in which case their samples are slides.
     pub fn has_niches(&self) -> bool {
-        self.niches.is_some()
+        self.0.niches.is_some()
     }
 
     /// The cells' niches if they have any, else their samples.
     pub fn units(&self) -> &Factor {
-        self.niches.as_ref().unwrap_or(&self.samples)
+        self.0.niches.as_ref().unwrap_or(&self.0.samples)
     }
 
     /// The programs' names.
     pub fn programs(&self) -> &[String] {
-        &self.programs
+        &self.0.programs
     }
 
     /// Every cell's score in a program, such as `"MCP1"`.
     pub fn program(&self, name: &str) -> Result<&[f64], mcp_core::Error> {
-        let index = self.programs.iter().position(|known| known == name);
-        Ok(column(
-            &self.values,
-            index.ok_or_else(|| {
-                mcp_core::Error::unknown("reported program", name, &self.programs)
-            })?,
-        ))
+        let index = self.0.programs.iter().position(|known| known == name);
+        Ok(&self.0.values[index
+            .ok_or_else(|| mcp_core::Error::unknown("reported program", name, &self.0.programs))?])
     }
 
     /// The mean score of a type's cells in each unit, in the order of the levels of
     /// [`units`](Self::units). NaN where there are none.
     pub fn unit_means(&self, program: &str, cell_type: &str) -> Result<Vec<f64>, mcp_core::Error> {
-        let scores = self.program(program)?;
-        let code = self.cell_types.position(cell_type).ok_or_else(|| {
-            mcp_core::Error::unknown("cell type", cell_type, self.cell_types.levels())
+        self.means_by_unit(self.program(program)?, cell_type)
+    }
+
+    pub(crate) fn means_by_unit(
+        &self,
+        scores: &[f64],
+        cell_type: &str,
+    ) -> Result<Vec<f64>, mcp_core::Error> {
+        let code = self.0.cell_types.position(cell_type).ok_or_else(|| {
+            mcp_core::Error::unknown("cell type", cell_type, self.0.cell_types.levels())
         })?;
         let mut sums = vec![(0.0, 0.0); self.units().levels().len()];
         for (cell, unit) in self
@@ -106,7 +155,7 @@ impl Scores {
             .codes()
             .flatten()
             .enumerate()
-            .filter(|&(cell, _)| self.cell_types.code(cell) == Some(code))
+            .filter(|&(cell, _)| self.0.cell_types.code(cell) == Some(code))
         {
             sums[unit] = (sums[unit].0 + scores[cell], sums[unit].1 + 1.0);
         }
@@ -117,15 +166,15 @@ impl Scores {
     /// and the average of the other member types' means in its unit. Low means out of place. NaN
     /// where no program gives a comparison.
     pub fn environment(&self) -> Vec<f64> {
-        let (mut distances, samples) = (vec![f64::NAN; self.cells.len()], self.units().groups());
-        for scores in self.programs.iter().flat_map(|program| self.standardised(program)) {
+        let (mut distances, samples) = (vec![f64::NAN; self.0.cells.len()], self.units().groups());
+        for scores in self.0.programs.iter().flat_map(|program| self.standardised(program)) {
             for cells in &samples {
-                let mut sums = vec![(0.0, 0.0); self.cell_types.levels().len()];
+                let mut sums = vec![(0.0, 0.0); self.0.cell_types.levels().len()];
                 let scored = || {
                     cells
                         .iter()
                         .filter(|&&cell| !scores[cell].is_nan())
-                        .filter_map(|&cell| Some((cell, self.cell_types.code(cell)?)))
+                        .filter_map(|&cell| Some((cell, self.0.cell_types.code(cell)?)))
                 };
                 scored().for_each(|(cell, own)| {
                     sums[own] = (sums[own].0 + scores[cell], sums[own].1 + 1.0)
@@ -143,7 +192,7 @@ impl Scores {
 
     /// What was missing when a fit was applied to these cells.
     pub fn notes(&self) -> &[Note] {
-        &self.notes
+        &self.0.notes
     }
 
     /// The table `scores`: cell, cell_type, sample, then one column per program.
@@ -151,12 +200,17 @@ impl Scores {
         let header = ["cell", "cell_type", "sample"]
             .map(String::from)
             .into_iter()
-            .chain(self.programs.iter().cloned());
-        Table::from_fn("scores", header.collect(), self.cells.len(), |cell, column| match column {
-            0 => (&self.cells[cell]).into(),
-            1 => self.cell_types.label(cell).unwrap_or_default().into(),
-            2 => self.samples.label(cell).unwrap_or_default().into(),
-            _ => self.values[(cell, column - 3)].into(),
-        })
+            .chain(self.0.programs.iter().cloned());
+        Table::from_fn(
+            "scores",
+            header.collect(),
+            self.0.cells.len(),
+            |cell, column| match column {
+                0 => (&self.0.cells[cell]).into(),
+                1 => self.0.cell_types.label(cell).unwrap_or_default().into(),
+                2 => self.0.samples.label(cell).unwrap_or_default().into(),
+                _ => self.0.values[column - 3][cell].into(),
+            },
+        )
     }
 }

@@ -119,7 +119,7 @@ impl Fit {
         monitor: &dyn Monitor,
     ) -> Result<Vec<Validation>, Error> {
         let (mut design, slides) =
-            (self.design_for(cells)?, cells.annotations().factor(&self.design.sample)?);
+            (self.design_for(cells)?, cells.annotations().factor(&self.0.design.sample)?);
         design.exclude_samples = slides
             .levels()
             .iter()

@@ -1,4 +1,4 @@
-//! Finds multicellular programs in an .h5ad file, or in a simulated cohort.
+//! Finds multicellular programs in a file of cells, or in a simulated cohort.
 
 mod common;
 
@@ -6,43 +6,36 @@ use std::{path::PathBuf, process::ExitCode};
 
 use mcp_suite::{
     core::Error,
-    dialogue::{self, Pipeline, Settings, tables},
+    dialogue::{Pipeline, Settings},
     expr::simulate::Simulation,
-    io::{TextTable, read_gmt},
+    io::{CellFile, read_gmt},
 };
 
-/// Finds multicellular programs: gene sets in different cell types that vary together across samples.
+/// Finds multicellular programs: gene sets in different cell types that vary together across samples or niches.
 #[derive(clap::Parser)]
 struct Arguments {
-    /// An .h5ad file with cell types and samples [default: a simulated cohort with two programs]
+    /// An .h5ad file, a 10x folder or .h5 file, or a text matrix [default: a simulated cohort or tissue]
     #[arg(long)]
     input: Option<PathBuf>,
-    /// A TOML file of settings; docs/dialogue.md lists them
-    #[arg(long)]
-    settings: Option<PathBuf>,
     /// A GMT file of gene sets to test the signatures against
     #[arg(long)]
     gene_sets: Option<PathBuf>,
-    /// A table of ligand-receptor pairs, for each program's network
-    #[arg(long)]
-    pairs: Option<PathBuf>,
-    /// The folder for the result tables
+    #[command(flatten)]
+    common: common::Arguments,
+    /// The folder for the results
     #[arg(long, default_value = "dialogue-results")]
     out: PathBuf,
 }
 
 fn main() -> ExitCode {
-    common::main(|arguments: Arguments| {
-        let settings: Settings = common::settings(arguments.settings.as_deref())?;
-        let pipeline = Pipeline::new(&settings)?;
-        let sets = arguments.gene_sets.map(read_gmt).transpose()?.unwrap_or_default();
-        let pairs = arguments
-            .pairs
-            .map(|path| TextTable::open(path)?.pairs())
-            .transpose()?
-            .unwrap_or_default();
-        let cells = match arguments.input {
-            Some(path) => dialogue::read(path, &settings)?,
+    common::main(|Arguments { input, gene_sets, common, out }| {
+        let (settings, bar): (Settings, _) = (common.settings()?, common::Bar::new()?);
+        let pipeline = Pipeline::new(&settings)?.with_monitor(&bar);
+        let sets = gene_sets.as_ref().map(read_gmt).transpose()?.unwrap_or_default();
+        let pairs = common.pairs()?.unwrap_or_default();
+        let cells = match &input {
+            Some(path) => settings.select(common.with_cell_table(CellFile::new(path))).read()?,
+            None if settings.niches.is_some() => Simulation::tissue().run()?.cells,
             None => Simulation::default().run()?.cells,
         };
         // Checked before the fit, so that a wrong file costs no time.
@@ -56,13 +49,11 @@ fn main() -> ExitCode {
             pairs.iter().flat_map(|pair| pair.genes()),
             cells.genes(),
         )?;
-        let fit = pipeline.clone().with_monitor(&common::Bar::new()?).fit(&cells)?;
-        let associations = pipeline.associations(&fit, &cells)?;
+        let output = common.output(&out, [&input, &gene_sets])?;
 
-        // Written even when empty, so that no earlier run's tables stay beside these results.
-        let mut all = fit.tables();
-        all.extend([tables::phenotype(&associations), tables::enrichment(&fit, &sets)?]);
-        all.extend(tables::signalling(&fit, &pairs));
-        common::finish(&fit, &all, &arguments.out)
+        let fit = pipeline.fit(&cells).map_err(common::about(&input))?;
+        pipeline.results(&fit, &cells)?.with_gene_sets(&sets)?.with_pairs(&pairs)?.write(output)?;
+        bar.finish(&fit, &out);
+        Ok(())
     })
 }

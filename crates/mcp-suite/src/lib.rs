@@ -6,6 +6,11 @@
 
 pub mod dialogue;
 pub mod diisco;
+mod error;
+mod saved;
+
+pub use error::Error;
+pub use saved::Saved;
 
 pub use gp_core as gp;
 pub use gprn_vi as gprn;
@@ -16,6 +21,8 @@ pub use mcp_expr as expr;
 #[cfg(feature = "io")]
 pub use mcp_io as io;
 pub use mcp_mixed as mixed;
+#[cfg(feature = "plot")]
+pub use mcp_plot as plot;
 pub use mcp_pmd as pmd;
 pub use mcp_programs::{self as programs, Preset};
 pub use mcp_spatial as spatial;

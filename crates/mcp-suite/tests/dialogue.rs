@@ -280,9 +280,12 @@ fn singular_fits_are_valid_flagged_and_counted_once() {
         .flat_map(|gene| &gene.partners)
         .collect();
     assert!(
-        tests.iter().all(|test| test.estimate.is_finite() && (0.0..=1.0).contains(&test.p_value))
+        tests
+            .iter()
+            .all(|test| test.effect.estimate.is_finite()
+                && (0.0..=1.0).contains(&test.effect.p_value))
     );
-    let singular = tests.iter().filter(|test| test.is_singular).count();
+    let singular = tests.iter().filter(|test| test.effect.is_singular).count();
     let notes: Vec<_> =
         fit.notes().iter().filter(|note| matches!(note, Note::SingularFits { .. })).collect();
     assert_eq!(notes, [&Note::SingularFits { singular, fits: tests.len() }]);

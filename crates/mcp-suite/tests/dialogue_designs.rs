@@ -7,7 +7,7 @@ use mcp_suite::{
         rand::{RngExt, seq::SliceRandom},
         stats,
     },
-    dialogue::{self, Direction, Error, Fit, Flag, Settings, tables},
+    dialogue::{self, Direction, Error, Fit, Flag, Settings},
     expr::{
         Cohort, Design, overall_expression,
         simulate::{Simulated, Simulation},
@@ -119,7 +119,10 @@ fn evidence_tells_a_program_from_an_overfit() {
     for part in &program.parts {
         assert!(
             part.links.len() == 2
-                && part.links.iter().all(|link| link.estimate > 0.0 && link.p_value < 1e-4)
+                && part
+                    .links
+                    .iter()
+                    .all(|link| link.effect.estimate > 0.0 && link.effect.p_value < 1e-4)
         );
         assert!((0.03..0.4).contains(&part.variance_explained));
         assert!(
@@ -316,7 +319,7 @@ fn a_fit_is_interpreted() {
         LigandReceptor { ligand: vec![sent.clone()], receptor: vec![received] },
         LigandReceptor { ligand: vec!["X".into()], receptor: vec!["Y".into()] },
     ];
-    let links = tables::network(program, &pairs).links;
+    let links = dialogue::network(program, &pairs).links;
     assert!(
         links.len() == 1
             && links[0].sources.contains(&"type1")

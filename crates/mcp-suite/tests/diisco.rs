@@ -43,11 +43,11 @@ fn fit(text: &str) -> Networks {
 }
 
 fn means(fit: &Networks) -> Vec<f64> {
-    fit.0[0].edges().iter().map(|edge| edge.mean).collect()
+    fit.networks()[0].edges().iter().map(|edge| edge.mean).collect()
 }
 
 fn distance(a: &Networks, b: &Networks) -> f64 {
-    assert_eq!(a.0[0].names(), b.0[0].names());
+    assert_eq!(a.networks()[0].names(), b.networks()[0].names());
     means(a).iter().zip(means(b)).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
 }
 
@@ -67,8 +67,8 @@ fn units_order_layout_and_threads_change_nothing() {
         fit(&wide("time,A,B,C", |time, [a, b, c]| format!("{},{a},{b},{c}", 60.0 * time + 1000.0)));
     assert!(distance(&minutes, &expected) < 1e-5);
     assert_eq!(
-        (minutes.0[0].times()[0], minutes.0[0].times().len()),
-        (940.0, expected.0[0].times().len())
+        (minutes.networks()[0].times()[0], minutes.networks()[0].times().len()),
+        (940.0, expected.networks()[0].times().len())
     );
     let shuffled = wide("C,Time,B,A", |time, [a, b, c]| format!("{c},{time},{b},{a}"));
     let reversed: Vec<&str> =
@@ -91,14 +91,18 @@ fn dynamics_come_back_in_the_users_units() {
         }));
         assert!(fit.to_string().contains(kind));
         assert!(
-            (fit.0[0].dynamics("A").unwrap().mean[0] / (900.0 * factor) - 1.0).abs() < 0.1,
+            (fit.networks()[0].dynamics("A").unwrap().mean[0] / (900.0 * factor) - 1.0).abs() < 0.1,
             "{kind}"
         );
     }
     let unclosed = fit_with(&clean(), "values = 'abundances'").unwrap();
-    assert!(unclosed.0[0].dynamics("A").unwrap().mean[0] > 800.0);
+    assert!(unclosed.networks()[0].dynamics("A").unwrap().mean[0] > 800.0);
     assert_eq!(
-        fit_with(&clean(), "scale = 'none'").unwrap().0[0].posterior().model().data().values()[0],
+        fit_with(&clean(), "scale = 'none'").unwrap().networks()[0]
+            .posterior()
+            .model()
+            .data()
+            .values()[0],
         900.0
     );
 }
@@ -107,8 +111,8 @@ fn dynamics_come_back_in_the_users_units() {
 fn a_sample_of_three_cells_weighs_little() {
     let at_six = |extra: &str| {
         let fit = fit(&format!("{}\n{extra}", clean()));
-        fit.0[0].dynamics("A").unwrap().mean
-            [fit.0[0].times().iter().position(|&time| time == 6.0).unwrap()]
+        fit.networks()[0].dynamics("A").unwrap().mean
+            [fit.networks()[0].times().iter().position(|&time| time == 6.0).unwrap()]
     };
     // The neighbours put A near 0.25 then; both extra samples say 0.67.
     let (few, many) = (at_six("6,2,1,0"), at_six("6,2000,1000,0"));
@@ -120,9 +124,9 @@ fn other_columns_are_never_taken_for_cell_types_in_silence() {
     let fit = fit(&wide("mouse_id,time,Age,A,B,C,all,site", |time, [a, b, c]| {
         format!("{a},{time},{},{a},{b},{c},{},left", a % 7, a + b + c)
     }));
-    assert_eq!(fit.0[0].names(), ["A", "B", "C"]);
+    assert_eq!(fit.networks()[0].names(), ["A", "B", "C"]);
     assert_eq!(
-        fit.0[0].notes(),
+        fit.networks()[0].notes(),
         [Note::ColumnsLeftOut { columns: ["Age", "site", "all"].map(Into::into).into() }]
     );
     let odd = wide("time,A,B,C,viability", |time, [a, b, c]| format!("{time},{a},{b},{c},0.{a}"));
@@ -133,7 +137,7 @@ fn other_columns_are_never_taken_for_cell_types_in_silence() {
             .starts_with("column \"viability\" does not hold counts")
     );
     assert_eq!(
-        fit_with(&odd, "cell_types = ['C', 'A', 'B']").unwrap().0[0].names(),
+        fit_with(&odd, "cell_types = ['C', 'A', 'B']").unwrap().networks()[0].names(),
         ["A", "B", "C"]
     );
 }
@@ -151,9 +155,12 @@ fn differences_between_subjects_are_no_interaction() {
     }
     assert!(means(&fit_with(&text, "subject = ''").unwrap()).iter().all(|&mean| mean > 0.7));
     let aligned = fit(&text);
-    assert!(aligned.0[0].notes().contains(&Note::SubjectsAligned { subjects: 4 }));
+    assert!(aligned.networks()[0].notes().contains(&Note::SubjectsAligned { subjects: 4 }));
     assert!(
-        aligned.0[0].edges().iter().all(|edge| !edge.called && edge.mean.abs() < 1.96 * edge.sd),
+        aligned.networks()[0]
+            .edges()
+            .iter()
+            .all(|edge| !edge.called && edge.mean.abs() < 1.96 * edge.sd),
         "{aligned}"
     );
 }
@@ -164,7 +171,7 @@ fn groups_are_fitted_apart_and_compared() {
         format!("x,{time},{a},{b},{c}\ny,{time},{},{b},{}", a + 5, c - 5)
     });
     let both = fit_with(&text, "group = 'run'").unwrap();
-    assert_eq!(both.group("x").unwrap().edges(), fit(&clean()).0[0].edges());
+    assert_eq!(both.group("x").unwrap().edges(), fit(&clean()).networks()[0].edges());
     assert!(both.group("x").unwrap().agreement(both.group("y").unwrap()).pearson > 0.99);
     let tables = both.tables();
     assert_eq!((tables[1].column("group").unwrap().count(), tables[3].rows().len()), (12, 6));
@@ -181,12 +188,12 @@ fn degenerate_tables_give_a_result_or_a_clear_error() {
     let expected = fit(&clean());
     let constant = fit(&wide("time,A,B,C,D", |time, [a, b, c]| format!("{time},{a},{b},{c},0")));
     assert!(
-        constant.0[0].notes() == [Note::ConstantSeries { names: vec!["D".into()] }]
+        constant.networks()[0].notes() == [Note::ConstantSeries { names: vec!["D".into()] }]
             && distance(&constant, &expected) == 0.0
     );
     let empty = fit(&(clean() + "\n2,0,0,0"));
     assert!(
-        empty.0[0].notes() == [Note::EmptySamples { times: vec![2.0] }]
+        empty.networks()[0].notes() == [Note::EmptySamples { times: vec![2.0] }]
             && distance(&empty, &expected) == 0.0
     );
 
@@ -219,10 +226,14 @@ fn a_prior_is_matched_by_label() {
     let with = |prior: Prior| diisco::fit(&columns(&clean()), Some(&prior), &Settings::default());
     let fit = with(Prior::from_edges([("C", "A"), ("A", "A")])).unwrap();
     assert_eq!(
-        fit.0[0].edges().iter().map(|edge| (&*edge.source, &*edge.target)).collect::<Vec<_>>(),
+        fit.networks()[0]
+            .edges()
+            .iter()
+            .map(|edge| (&*edge.source, &*edge.target))
+            .collect::<Vec<_>>(),
         [("C", "A")]
     );
-    assert!(fit.0[0].effect("A", "C").is_err());
+    assert!(fit.networks()[0].effect("A", "C").is_err());
     assert!(
         with(Prior::from_edges([("c", "A")]))
             .unwrap_err()
@@ -290,8 +301,10 @@ fn cells_give_proportions_a_prior_and_robustness_checks() {
 
     let kernel = Stationary::matern52(1.0, 1.0).unwrap();
     let pipeline = Pipeline::new(&Settings::default()).unwrap().with_kernel(&kernel);
-    let (courses, signalling) =
-        (pipeline.count_cells(&cells).unwrap(), pipeline.signalling(&cells, &pairs).unwrap());
+    let (courses, signalling) = (
+        pipeline.count_cells(cells.annotations()).unwrap(),
+        pipeline.signalling(&cells, &pairs).unwrap(),
+    );
     assert_eq!(
         courses[0].values().row(2).iter().copied().collect::<Vec<_>>(),
         [710.0, 205.0, 85.0]
@@ -299,8 +312,11 @@ fn cells_give_proportions_a_prior_and_robustness_checks() {
     let prior = pipeline.prior(&signalling).unwrap();
     assert_eq!(prior.edges().collect::<Vec<_>>(), [("A", "C"), ("B", "C"), ("C", "A")]);
     let fit = pipeline.fit(&courses, Some(&prior)).unwrap();
-    assert!(format!("{:?}", fit.0[0].posterior().model().hyperparameters()).contains("Matern52"));
-    assert_eq!(pipeline.rank_pairs(&signalling, &fit.0[0], "A", "C").unwrap().len(), 6);
+    assert!(
+        format!("{:?}", fit.networks()[0].posterior().model().hyperparameters())
+            .contains("Matern52")
+    );
+    assert_eq!(pipeline.rank_pairs(&signalling, &fit.networks()[0], "A", "C").unwrap().len(), 6);
 
     let fewer_cells = pipeline.check_fewer_cells(&courses[0], None, &[1.0, 0.3]).unwrap();
     assert!(
@@ -347,7 +363,7 @@ fn awkward_null_tables_have_few_calls() {
                 });
             fit_with(&text, &format!("inference = 'per-edge'\nsurrogates = 399\n{settings}"))
                 .unwrap()
-                .0[0]
+                .networks()[0]
                 .edges()
                 .iter()
                 .map(|edge| f64::from(edge.called))

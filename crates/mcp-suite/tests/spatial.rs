@@ -132,7 +132,7 @@ fn transcripts_of_neighbouring_cells_are_flagged() {
         {
             for gene in 0..200 {
                 values[to + gene] += (0..clean[from + gene] as usize)
-                    .filter(|_| rng.random_bool(0.15))
+                    .filter(|_| rng.random_bool(0.3))
                     .count() as f32;
             }
         }

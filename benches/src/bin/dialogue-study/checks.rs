@@ -8,7 +8,7 @@ use mcp_suite::{
         stats,
     },
     dialogue::{self, Settings},
-    io::H5ad,
+    io::CellFile,
 };
 use rayon::prelude::*;
 
@@ -41,7 +41,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         if let Some(path) = data("data/cohorts/kang.h5ad") {
             println!(
                 "Moved cells, AUROC on Kang: {:.2?}",
-                moved_cells(H5ad::new(path).read()?, Seed(arguments.seed))?
+                moved_cells(CellFile::new(path).read()?, Seed(arguments.seed))?
             );
         }
     }

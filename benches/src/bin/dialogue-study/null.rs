@@ -6,7 +6,7 @@ use mcp_suite::{
     core::rand::seq::SliceRandom,
     dialogue::{Discovery, Fit, Pipeline, Settings},
     expr::simulate::Simulation,
-    io::H5ad,
+    io::CellFile,
 };
 use rayon::prelude::*;
 
@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     data("data/cohorts/kang.h5ad")
         .filter(|_| arguments.wants(KANG))
-        .map_or(Ok(()), |path| relabelled(arguments, &H5ad::new(path).read()?))
+        .map_or(Ok(()), |path| relabelled(arguments, &CellFile::new(path).read()?))
 }
 
 const AMBIENT: &str = "ambient: 2% to 20%";

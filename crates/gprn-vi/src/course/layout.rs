@@ -121,9 +121,7 @@ impl<'a> Keys<'a> {
     pub fn new(table: &'a Annotations, layout: &'a Layout, rows: &[usize]) -> Result<Self, Error> {
         let named = |given: &'a Option<String>, usual: &[&str]| {
             let found = || {
-                usual.iter().find_map(|usual| {
-                    table.iter().map(|(name, _)| name).find(|name| simplified(name) == *usual)
-                })
+                usual.iter().find_map(|usual| table.names().find(|name| simplified(name) == *usual))
             };
             given.as_deref().or_else(found).filter(|name| !name.is_empty())
         };
@@ -202,21 +200,17 @@ pub(super) fn candidates(table: &Annotations, used: &[&str]) -> (Vec<String>, Ve
             .chain(&SUBJECT_NAMES)
             .any(|known| *known == simple)
             || simple.ends_with("_id");
-        !describes && table.column(name).is_ok_and(numbers)
+        !describes && table.column(name).map_or(true, numbers)
     };
-    table
-        .iter()
-        .filter(|(name, _)| !used.contains(name))
-        .map(|(name, _)| name.to_owned())
-        .partition(is_candidate)
+    table.names().filter(|name| !used.contains(name)).map(str::to_owned).partition(is_candidate)
 }
 
 /// The column that makes a table long, also when it is spelled `Cell type` or `celltype`.
 pub(super) fn series_column<'a>(table: &'a Annotations, layout: &Layout) -> Option<&'a str> {
     let bare = |name: &str| simplified(name).replace('_', "");
-    table.resolve(&layout.series).or_else(|| {
-        table.iter().map(|(name, _)| name).find(|name| bare(name) == bare(&layout.series))
-    })
+    table
+        .resolve(&layout.series)
+        .or_else(|| table.names().find(|name| bare(name) == bare(&layout.series)))
 }
 
 pub(super) fn value_column(

@@ -32,7 +32,7 @@ pub enum Inference {
 }
 
 /// How inference went.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Diagnostics {
     /// Of coordinate ascent.
@@ -50,8 +50,10 @@ pub enum Diagnostics {
     /// Of the sampler, over the time averages of all effects and smoothed series.
     Sampler {
         /// The largest split R-hat. Above 1.1 the chains disagree.
+        #[serde(deserialize_with = "mcp_core::nullable::number")]
         r_hat: f64,
         /// The smallest effective sample size.
+        #[serde(deserialize_with = "mcp_core::nullable::number")]
         effective_draws: f64,
     },
 }

@@ -1,84 +1,144 @@
-//! anndata's data frames.
+//! anndata's data frames, in their three layouts: records with the categories in `uns` (before
+//! 0.7), a group with `__categories` (0.7), and a group of self-describing columns.
 
-use mcp_core::{Column, Factor};
+use mcp_core::{Annotations, Column, Factor};
 
-use super::store::{Kind, Store};
-use crate::Problem;
+use crate::{
+    Problem,
+    hdf5::{Kind, Member, Store},
+};
 
 /// The row names of a data frame.
 pub(super) fn index(store: &Store, frame: &str) -> Result<Vec<String>, Problem> {
-    let name = store
-        .text_of(frame, "_index")
-        .ok_or(Problem::Layout { element: frame.into(), expected: "an anndata data frame" })?;
-    labels(store, &format!("{frame}/{name}"))
+    let wrong = || Problem::Layout { element: frame.into(), expected: "an anndata data frame" };
+    if !store.is_dataset(frame) {
+        return labels(
+            store,
+            &format!("{frame}/{}", store.text_of(frame, "_index").ok_or_else(wrong)?),
+        );
+    }
+    match store.records(frame)?(0)? {
+        Member::Texts(names) => Ok(names),
+        Member::Numbers(numbers, 1) => Ok(numbers.iter().map(f64::to_string).collect()),
+        _ => Err(wrong()),
+    }
 }
 
-/// The columns of a data frame, in order. Those of a kind that has no use here are passed over.
-pub(super) fn columns(store: &Store, frame: &str) -> Result<Vec<(String, Column)>, Problem> {
-    if store.children(frame).iter().any(|name| name == "__categories") {
-        // Its categorical columns would read as bare codes.
-        return Err(Problem::Layout {
-            element: frame.into(),
-            expected: "a data frame with categories beside their codes",
-        });
+/// The columns of a data frame with this many rows. One that cannot be read fails only when it is used.
+pub(super) fn columns(store: &Store, frame: &str, rows: usize) -> Result<Annotations, Problem> {
+    let mut table = Annotations::new(rows);
+    let mut add = |name: &str, column: Result<Column, Problem>| {
+        if let Err(cause) = column.and_then(|column| Ok(table.insert(name, column)?)) {
+            table.insert_unreadable(name, cause.to_string());
+        }
+    };
+    let names = if store.is_dataset(frame) {
+        store.member_names(frame)
+    } else {
+        store.texts_of(frame, "column-order").unwrap_or_default()
+    };
+    mcp_core::Error::check_limit(&format!("columns in {frame:?}"), names.len(), 10_000)?;
+    if store.is_dataset(frame) {
+        let member = store.records(frame)?;
+        for (position, name) in names.iter().enumerate().skip(1) {
+            add(name, member(position).and_then(|member| record_column(store, name, member)));
+        }
+        return Ok(table);
     }
-    let mut columns = Vec::new();
-    for name in store.texts_of(frame, "column-order").unwrap_or_default() {
-        columns.extend(column(store, &format!("{frame}/{name}"))?.map(|column| (name, column)));
+    for name in names {
+        let (path, categories) =
+            (format!("{frame}/{name}"), format!("{frame}/__categories/{name}"));
+        add(
+            &name,
+            if store.is_dataset(&categories) {
+                categorical(store, &path, &categories)
+            } else {
+                column(store, &path)
+            },
+        );
     }
-    Ok(columns)
+    Ok(table)
+}
+
+fn record_column(store: &Store, name: &str, member: Member) -> Result<Column, Problem> {
+    let categories = format!("uns/{name}_categories");
+    match member {
+        Member::Numbers(codes, 1) if store.is_dataset(&categories) => {
+            let (levels, positions) = (
+                plain_labels(store, &categories)?,
+                codes.iter().map(|&code| (code >= 0.0).then_some(code as usize)),
+            );
+            // As in anndata: categories that do not fit belong to the column of this name in `var`.
+            Ok(Factor::from_codes(&levels, positions)
+                .map_or_else(|_| codes.clone().into(), Column::from))
+        }
+        Member::Numbers(numbers, 1) => Ok(numbers.into()),
+        Member::Texts(texts) => Ok(Factor::from_labels(texts).into()),
+        Member::Booleans(flags) => Ok(booleans(flags)),
+        Member::Numbers(..) => {
+            Err(Problem::Layout { element: name.into(), expected: "one value per row" })
+        }
+    }
+}
+
+fn booleans(flags: Vec<bool>) -> Column {
+    Factor::from_labels(flags.into_iter().map(|flag| if flag { "True" } else { "False" })).into()
+}
+
+fn as_text(column: &Column) -> Vec<String> {
+    let factor = column.to_factor();
+    (0..factor.len()).map(|row| factor.label(row).unwrap_or_default().into()).collect()
 }
 
 /// Any column as text; missing values are empty.
 fn labels(store: &Store, path: &str) -> Result<Vec<String>, Problem> {
-    if store.is_dataset(path) && store.kind(path)? == Kind::Text {
-        return store.texts(path);
+    match store.text_of(path, "encoding-type").as_deref() {
+        Some("categorical") => Ok(as_text(&column(store, path)?)),
+        _ => plain_labels(store, path),
     }
-    let column = column(store, path)?
-        .ok_or(Problem::Layout { element: path.into(), expected: "a list of labels" })?;
-    let factor = column.to_factor();
-    Ok((0..factor.len()).map(|row| factor.label(row).unwrap_or_default().into()).collect())
 }
 
-fn column(store: &Store, path: &str) -> Result<Option<Column>, Problem> {
-    if store.is_dataset(path) {
-        return Ok(match store.kind(path)? {
-            Kind::Number => Some(store.reals(path, |value| value)?.into()),
-            Kind::Text => Some(Factor::from_labels(store.texts(path)?).into()),
-            Kind::Boolean => Some(
-                Factor::from_labels(
-                    store
-                        .booleans(path)?
-                        .into_iter()
-                        .map(|flag| if flag { "True" } else { "False" }),
-                )
-                .into(),
-            ),
-            Kind::Other => None,
-        });
+/// The same for a column that is not itself categorical, so that a damaged file cannot nest them.
+fn plain_labels(store: &Store, path: &str) -> Result<Vec<String>, Problem> {
+    match store.is_dataset(path) {
+        true if store.kind(path)? == Kind::Text => store.texts(path),
+        true => Ok(as_text(&array(store, path)?)),
+        false => Ok(as_text(&nullable(store, path)?)),
     }
-    let part = |name: &str| format!("{path}/{name}");
+}
+
+fn column(store: &Store, path: &str) -> Result<Column, Problem> {
     match store.text_of(path, "encoding-type").as_deref() {
         Some("categorical") => {
-            let codes = store
-                .integers::<i64>(&part("codes"))?
-                .into_iter()
-                .map(|code| usize::try_from(code).ok());
-            Ok(Some(Factor::from_codes(&labels(store, &part("categories"))?, codes)?.into()))
+            categorical(store, &format!("{path}/codes"), &format!("{path}/categories"))
         }
-        Some("nullable-integer" | "nullable-boolean" | "nullable-string-array")
-            if store.is_dataset(&part("values")) =>
-        {
-            let Some(values) = column(store, &part("values"))? else { return Ok(None) };
-            let missing = store.booleans(&part("mask"))?;
-            mcp_core::Error::check_length(&part("mask"), missing.len(), values.len())?;
-            let rows: Vec<usize> = missing
-                .iter()
-                .enumerate()
-                .map(|(row, &missing)| if missing { usize::MAX } else { row })
-                .collect();
-            Ok(Some(values.select(&rows)))
-        }
-        _ => Ok(None),
+        Some(_) => nullable(store, path),
+        None => array(store, path),
     }
+}
+
+fn array(store: &Store, path: &str) -> Result<Column, Problem> {
+    match store.kind(path)? {
+        Kind::Number => Ok(store.doubles(path)?.into()),
+        Kind::Text => Ok(Factor::from_labels(store.texts(path)?).into()),
+        Kind::Boolean => Ok(booleans(store.booleans(path)?)),
+        Kind::Other => {
+            Err(Problem::Layout { element: path.into(), expected: "numbers, text or booleans" })
+        }
+    }
+}
+
+fn categorical(store: &Store, codes: &str, categories: &str) -> Result<Column, Problem> {
+    let codes =
+        store.integers::<i64>(codes, None)?.into_iter().map(|code| usize::try_from(code).ok());
+    Ok(Factor::from_codes(&plain_labels(store, categories)?, codes)?.into())
+}
+
+fn nullable(store: &Store, path: &str) -> Result<Column, Problem> {
+    let (values, missing) =
+        (array(store, &format!("{path}/values"))?, store.booleans(&format!("{path}/mask"))?);
+    mcp_core::Error::check_length(&format!("{path}/mask"), missing.len(), values.len())?;
+    Ok(values.select(&Vec::from_iter(
+        missing.iter().enumerate().map(|(row, &missing)| if missing { usize::MAX } else { row }),
+    )))
 }

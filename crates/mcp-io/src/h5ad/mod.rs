@@ -1,158 +1,129 @@
 //! anndata's on-disk format.
 
 mod frame;
-mod store;
+mod write;
 
-use std::path::PathBuf;
-
-use mcp_core::{Cells, Column, Expression, Matrix};
+use mcp_core::{Annotations, Cells, Column, Error};
 use nalgebra::DMatrix;
+pub use write::write_h5ad;
 
-use crate::{Error, Problem, error::at};
-use store::Store;
+use crate::{
+    CellFile, Problem,
+    hdf5::{Member, Store},
+    stored::{Layout, Stored},
+};
 
-/// Reads an `.h5ad` file, as anndata 0.8 and later write it.
-///
-/// It loads one matrix (CSR, CSC or dense; uncompressed, gzip or lzf), the names of cells and
-/// genes, every column of `obs`, and the embeddings asked for. The [crate's example](crate) uses it.
-#[derive(Clone, Debug)]
-pub struct H5ad {
-    path: PathBuf,
-    layer: Option<String>,
-    embeddings: Vec<String>,
+pub(crate) fn is_anndata(store: &Store) -> bool {
+    store.children("").iter().any(|name| name == "obs")
 }
 
-impl H5ad {
-    /// Prepares to read `X` and `obs`.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), layer: None, embeddings: Vec::new() }
-    }
+/// The cells' names and columns.
+pub(crate) fn obs(store: &Store) -> Result<(Vec<String>, Annotations), Problem> {
+    let names = frame::index(store, "obs")?;
+    let columns = frame::columns(store, "obs", names.len())?;
+    Ok((names, columns))
+}
 
-    /// Reads this entry of `layers` instead of `X`. If there is no such entry, `"raw"` means `raw.X`
-    /// with its own genes, and `"X"` means `X`.
-    pub fn layer(mut self, name: impl Into<String>) -> Self {
-        self.layer = Some(name.into());
-        self
-    }
+pub(crate) fn read(store: &Store, file: &CellFile) -> Result<Cells<'static>, Problem> {
+    let (names, columns) = obs(store)?;
+    let present =
+        if store.is_dataset("obsm") { store.member_names("obsm") } else { store.children("obsm") };
+    let wanted =
+        file.embeddings.iter().filter(|(name, is_needed)| *is_needed || present.contains(name));
+    let embeddings = wanted
+        .map(|(name, _)| Ok((name, embedding(store, name, &present)?)))
+        .collect::<Result<Vec<_>, Problem>>()?;
+    let (matrix, genes) = locate(store, file.layer.as_deref().unwrap_or("X"))?;
+    let genes = frame::index(store, genes)?;
+    let stored = Stored::new(
+        store,
+        &matrix,
+        layout(store, &matrix, [names.len(), genes.len()])?,
+        [names.len(), genes.len()],
+    )?;
+    let cells = stored
+        .into_cells(store, genes, file.streamed)?
+        .with_names(names)?
+        .with_annotations(columns)?;
+    Ok(embeddings
+        .into_iter()
+        .try_fold(cells, |cells, (name, values)| cells.with_embedding(name, values))?)
+}
 
-    /// Also reads this entry of `obsm`.
-    pub fn embedding(mut self, name: impl Into<String>) -> Self {
-        self.embeddings.push(name.into());
-        self
-    }
-
-    /// Also reads this entry of `obsm`, if the file has it.
-    pub fn embedding_if_present(self, name: impl Into<String>) -> Self {
-        let name = name.into();
-        let is_present =
-            Store::open(&self.path).is_ok_and(|store| store.children("obsm").contains(&name));
-        if is_present { self.embedding(name) } else { self }
-    }
-
-    /// Reads the file. It is never changed.
-    pub fn read(&self) -> Result<Cells<'static>, Error> {
-        self.read_cells().map_err(at(&self.path))
-    }
-
-    fn read_cells(&self) -> Result<Cells<'static>, Problem> {
-        let store = &Store::open(&self.path)?;
-        let (names, columns) = (frame::index(store, "obs")?, frame::columns(store, "obs")?);
-        let embeddings = self
-            .embeddings
-            .iter()
-            .map(|name| embedding(store, name))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (matrix_path, genes_path) = self.locate(store)?;
-        let genes = frame::index(store, genes_path)?;
-        let matrix = matrix(store, &matrix_path)?;
-        mcp_core::Error::check_length("obs", names.len(), matrix.cells())?;
-
-        let mut cells = Cells::new(matrix, genes)?.with_names(names)?;
-        for (name, column) in columns {
-            cells = cells.with_column(name, column)?;
-        }
-        for (name, values) in self.embeddings.iter().zip(embeddings) {
-            cells = cells.with_embedding(name, values)?;
-        }
-        Ok(self.layer.iter().fold(cells, Cells::with_layer_name))
-    }
-
-    /// The paths of the matrix and of its genes.
-    fn locate(&self, store: &Store) -> Result<(String, &'static str), Problem> {
-        let has_matrix = |group: &str| store.children(group).iter().any(|name| name == "X");
-        let mut known: Vec<_> = store
-            .children("layers")
-            .into_iter()
-            .map(|name| (format!("layers/{name}"), "var", name))
-            .collect();
-        known.extend(has_matrix("").then(|| ("X".into(), "var", "X".into())));
-        known.extend(has_matrix("raw").then(|| ("raw/X".into(), "raw/var", "raw".into())));
-        let wanted = self.layer.as_deref().unwrap_or("X");
-        match known.iter().find(|(_, _, name)| name == wanted) {
-            Some((matrix, genes, _)) => Ok((matrix.clone(), genes)),
-            None => Err(mcp_core::Error::unknown(
-                "layer",
-                wanted,
-                known.into_iter().map(|(_, _, name)| name),
-            )
-            .into()),
+/// The paths of a matrix and of its genes.
+fn locate(store: &Store, layer: &str) -> Result<(String, &'static str), Problem> {
+    let has = |group: &str, wanted: &str| store.children(group).iter().any(|name| name == wanted);
+    let mut known: Vec<_> = store
+        .children("layers")
+        .into_iter()
+        .map(|name| (format!("layers/{name}"), "var", name))
+        .collect();
+    known.extend(has("", "X").then(|| ("X".into(), "var", "X".into())));
+    known.extend(has("raw", "X").then(|| ("raw/X".into(), "raw/var", "raw".into())));
+    known.extend(has("", "raw.X").then(|| ("raw.X".into(), "raw.var", "raw".into())));
+    match known.iter().find(|(_, _, name)| name == layer) {
+        Some((matrix, genes, _)) => Ok((matrix.clone(), genes)),
+        None if known.is_empty() => Err(Problem::NoMatrix),
+        None => {
+            Err(Error::unknown("layer", layer, known.into_iter().map(|(_, _, name)| name)).into())
         }
     }
 }
 
-fn matrix(store: &Store, path: &str) -> Result<Matrix<'static>, Problem> {
+/// A matrix's layout, once its claimed shape is seen to be that of the cells and genes.
+fn layout(store: &Store, path: &str, expected: [usize; 2]) -> Result<Layout, Problem> {
     let wrong = || Problem::Layout { element: path.into(), expected: "a dense, CSR or CSC matrix" };
-    let single = |value: f64| value as f32;
-    if store.is_dataset(path) {
-        let [cells, genes] = store.shape(path)?[..] else { return Err(wrong()) };
-        return Ok(Matrix::dense(cells, genes, store.reals(path, single)?)?);
-    }
-    let build = match store.text_of(path, "encoding-type").as_deref() {
-        Some("csr_matrix") => Matrix::csr,
-        Some("csc_matrix") => Matrix::csc,
+    let either = |names: [&str; 2]| names.into_iter().find_map(|name| store.text_of(path, name));
+    let claimed = || {
+        ["shape", "h5sparse_shape"]
+            .into_iter()
+            .find_map(|name| store.sizes_of(path, name))
+            .ok_or_else(wrong)
+    };
+    let (layout, shape) = match either(["encoding-type", "h5sparse_format"]).as_deref() {
+        Some("csr_matrix" | "csr") => (Layout::Rows, claimed()?),
+        Some("csc_matrix" | "csc") => (Layout::Columns, claimed()?),
+        _ if store.is_dataset(path) => (Layout::Dense, store.shape(path)?),
         _ => return Err(wrong()),
     };
-    let [cells, genes] = store.sizes_of(path, "shape").ok_or_else(wrong)?[..] else {
-        return Err(wrong());
-    };
-    let offsets: Vec<usize> = store
-        .integers::<u64>(&format!("{path}/indptr"))?
-        .into_iter()
-        .map(|offset| offset.try_into().unwrap_or(usize::MAX))
-        .collect();
-    Ok(build(
-        cells,
-        genes,
-        offsets,
-        store.integers::<u32>(&format!("{path}/indices"))?,
-        store.reals(&format!("{path}/data"), single)?,
-    )?)
+    let [cells, genes] = shape[..] else { return Err(wrong()) };
+    Error::check_length(&format!("each column of {path:?}"), cells, expected[0])?;
+    Error::check_length(&format!("each row of {path:?}"), genes, expected[1])?;
+    Ok(layout)
 }
 
 /// An array, or a data frame of numbers.
-fn embedding(store: &Store, name: &str) -> Result<DMatrix<f64>, Problem> {
-    let present = store.children("obsm");
-    if !present.iter().any(|known| known == name) {
-        return Err(mcp_core::Error::unknown("embedding", name, present).into());
-    }
+fn embedding(store: &Store, name: &str, present: &[String]) -> Result<DMatrix<f64>, Problem> {
+    let position = present
+        .iter()
+        .position(|known| known == name)
+        .ok_or_else(|| Error::unknown("embedding", name, present))?;
     let path = format!("obsm/{name}");
     let wrong = || Problem::Layout {
         element: path.clone(),
         expected: "a dense matrix or a data frame of numbers",
     };
+    let from_rows = |values: Vec<f64>, columns: usize| match columns > 0
+        && values.len().is_multiple_of(columns)
+    {
+        true => Ok(DMatrix::from_row_slice(values.len() / columns, columns, &values)),
+        false => Err(wrong()),
+    };
+    if store.is_dataset("obsm") {
+        let Member::Numbers(values, columns) = store.records("obsm")?(position)? else {
+            return Err(wrong());
+        };
+        return from_rows(values, columns);
+    }
     if store.is_dataset(&path) {
-        let [rows, columns] = store.shape(&path)?[..] else { return Err(wrong()) };
-        let values = store.reals(&path, |value| value)?;
-        mcp_core::Error::check_length(&path, values.len(), rows * columns)?;
-        return Ok(DMatrix::from_row_slice(rows, columns, &values));
+        let [_, columns] = store.shape(&path)?[..] else { return Err(wrong()) };
+        return from_rows(store.doubles(&path)?, columns);
     }
     let rows = frame::index(store, &path).map_err(|_| wrong())?.len();
-    let (columns, mut values) = (frame::columns(store, &path)?, Vec::new());
-    for (_, column) in &columns {
-        match column {
-            Column::Numeric(numbers) if numbers.len() == rows => values.extend(numbers),
-            _ => return Err(wrong()),
-        }
+    let (table, mut values) = (frame::columns(store, &path, rows)?, Vec::new());
+    for name in table.names() {
+        let Column::Numeric(numbers) = table.column(name)? else { return Err(wrong()) };
+        values.extend(numbers);
     }
-    Ok(DMatrix::from_vec(rows, columns.len(), values))
+    Ok(DMatrix::from_vec(rows, table.names().count(), values))
 }

@@ -16,12 +16,13 @@ use crate::{Error, Problem, error::at};
 /// ```
 pub fn read_gmt(path: impl AsRef<Path>) -> Result<Vec<GeneSet>, Error> {
     let read = || -> Result<Vec<GeneSet>, Problem> {
-        let text = decode(std::fs::File::open(&path)?)?.replace("\r\n", "\n");
+        let text = decode(super::open(path.as_ref())?)?.replace("\r\n", "\n");
         let lines = text
             .split(['\n', '\r'])
             .zip(1..)
             .filter(|(line, _)| !line.trim().is_empty() && !line.starts_with('#'));
         let sets = lines.map(|(line, number)| {
+            super::check_decoded(line.split('\t').next().unwrap_or(line), number)?;
             let fields: Vec<&str> =
                 line.split('\t').map(|field| field.trim().trim_matches('"')).collect();
             let genes: Vec<String> = fields

@@ -31,6 +31,10 @@ impl Notation {
         })
     }
 
+    pub fn has_decimal_point(&self) -> bool {
+        self.0 == Some('.')
+    }
+
     pub fn read(&self, field: &str, line: usize) -> Result<Field, Problem> {
         if ["", "NA", "N/A", "#N/A", "NaN", "null"]
             .iter()
@@ -49,7 +53,25 @@ impl Notation {
     }
 }
 
+/// A number as programs write it, without allocating.
+#[inline]
+pub(super) fn plain(field: &[u8]) -> Option<f64> {
+    if (1..10).contains(&field.len()) && field.iter().all(u8::is_ascii_digit) {
+        return Some(
+            field.iter().fold(0, |number, digit| 10 * number + u32::from(digit - b'0')).into(),
+        );
+    }
+    str::from_utf8(field).ok()?.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
 fn parse(field: &str, decimal: char) -> Option<f64> {
+    if let Some(number) = plain(field.as_bytes()).filter(|_| decimal == '.' || !field.contains('.'))
+    {
+        return Some(number);
+    }
+    if field.starts_with(char::is_alphabetic) {
+        return None;
+    }
     let (field, scale) =
         field.strip_suffix('%').map_or((field, 1.0), |digits| (digits.trim_end(), 100.0));
     let (unsigned, sign) =

@@ -11,9 +11,14 @@
 //! # Ok::<(), dialogue::Error>(())
 //! ```
 
+#[cfg(feature = "plot")]
+pub mod figures;
 mod niches;
+#[cfg(feature = "plot")]
+mod report;
+mod results;
 mod settings;
-pub mod tables;
+mod tables;
 
 use mcp_core::{Cells, Monitor, NullModel, Silent, nalgebra::DMatrix};
 use mcp_expr::{
@@ -28,28 +33,26 @@ pub use mcp_programs::{
 };
 use mcp_spatial::NicheBuilder;
 pub use niches::NicheSettings;
+pub use results::Results;
 pub use settings::{FeatureKind, Settings};
+pub use tables::network;
+
+/// A fit with its settings, to be stored and loaded.
+pub type Saved = crate::Saved<Settings, Fit>;
 
 /// Runs the whole pipeline. [`Pipeline`] adds progress, other components and single stages.
 pub fn fit(cells: &Cells<'_>, settings: &Settings) -> Result<Fit, Error> {
     Pipeline::new(settings)?.fit(cells)
 }
 
-/// Reads an `.h5ad` file with the layer and the embedding that the settings name.
+/// Reads an `.h5ad` file with the layer and the embeddings that the settings need. For other
+/// formats, see [`Settings::select`].
 #[cfg(feature = "io")]
 pub fn read(
     path: impl Into<std::path::PathBuf>,
     settings: &Settings,
 ) -> Result<Cells<'static>, mcp_io::Error> {
-    let file = settings.layer.iter().fold(mcp_io::H5ad::new(path), mcp_io::H5ad::layer);
-    let file = match settings.niches.as_ref().map(|niches| &niches.coordinates[..]) {
-        Some([]) => {
-            niches::USUAL_EMBEDDINGS.into_iter().fold(file, mcp_io::H5ad::embedding_if_present)
-        }
-        Some([name]) => file.embedding(name),
-        _ => file,
-    };
-    settings.embedding.iter().fold(file, mcp_io::H5ad::embedding).read()
+    settings.select(mcp_io::CellFile::new(path)).read()
 }
 
 /// Checked settings, with the components that go beside them.
@@ -232,13 +235,5 @@ impl<'a> Pipeline<'a> {
         self.with_places(cells, |positions, builder| {
             fit.validate(cells, positions, builder, diameter, self.settings.seed, self.monitor)
         })
-    }
-
-    /// Tests the settings' phenotype against a fit of these cells; empty if none is set.
-    pub fn associations(&self, fit: &Fit, cells: &Cells<'_>) -> Result<Vec<Association>, Error> {
-        self.settings
-            .phenotype
-            .as_ref()
-            .map_or(Ok(Vec::new()), |name| fit.associations(fit.scores(), cells, name))
     }
 }

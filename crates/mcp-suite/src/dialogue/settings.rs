@@ -85,7 +85,7 @@ pub struct Settings {
     pub pairwise: bool,
     /// Refits that measure the genes' stability; 30. Zero skips them, and the cross-validation.
     pub resamples: usize,
-    /// A column to test against the programs, in [`Pipeline::associations`](super::Pipeline::associations).
+    /// A column to test against the programs, in [`Pipeline::results`](super::Pipeline::results).
     pub phenotype: Option<String>,
     /// The seed of the permutations; 0.
     pub seed: Seed,
@@ -150,6 +150,22 @@ impl Settings {
         Self { preset: Preset::Published, ..Self::default() }
     }
 
+    /// Asks a file for the layer and the embeddings that these settings need.
+    #[cfg(feature = "io")]
+    pub fn select(&self, file: mcp_io::CellFile) -> mcp_io::CellFile {
+        use mcp_io::CellFile;
+        let file = match self.niches.as_ref().map(|niches| &niches.coordinates[..]) {
+            Some([]) => super::niches::USUAL_EMBEDDINGS
+                .into_iter()
+                .fold(file, CellFile::embedding_if_present),
+            Some([name]) => file.embedding(name),
+            _ => file,
+        };
+        self.embedding
+            .iter()
+            .fold(self.layer.iter().fold(file, CellFile::layer), CellFile::embedding)
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
         Error::check_setting("programs", self.programs, self.programs >= 1, "at least 1")?;
         Error::check_setting(
@@ -171,6 +187,13 @@ impl Settings {
             "at most 10,000",
         )?;
         self.averaging().check()?;
+        let is_allowed = self.niches.is_none() || self.preset != Preset::Published;
+        Error::check_setting(
+            "preset",
+            self.preset,
+            is_allowed,
+            "the default for niches, whose published test ignores spatial autocorrelation",
+        )?;
         let one_source = self.embedding.is_none() || self.features.is_none();
         Error::check_setting(
             "features",

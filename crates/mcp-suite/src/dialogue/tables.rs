@@ -1,4 +1,4 @@
-//! A fit's annotations as tables. Each is empty when its input is.
+//! A fit's annotations as tables.
 
 use lr_prior::ProgramNetwork;
 use mcp_core::{GeneSet, LigandReceptor, Table};
@@ -6,7 +6,7 @@ use mcp_core::{GeneSet, LigandReceptor, Table};
 use super::{Association, Direction, Error, Fit, Program};
 
 /// The table `phenotype`, from [`Fit::associations`]. An empty `cell_type` is all members together.
-pub fn phenotype(associations: &[Association]) -> Table<'_> {
+pub(super) fn phenotype(associations: &[Association]) -> Table<'_> {
     let rows = associations.iter().map(
         |Association { program, cell_type, cells, test, effects, .. }| {
             let [f, df, p_value] = test
@@ -36,7 +36,7 @@ pub fn phenotype(associations: &[Association]) -> Table<'_> {
 }
 
 /// The table `enrichment`: the sets that overlap each signature. An empty `cell_type` is all members together.
-pub fn enrichment<'a>(fit: &'a Fit, sets: &'a [GeneSet]) -> Result<Table<'a>, Error> {
+pub(super) fn enrichment<'a>(fit: &'a Fit, sets: &'a [GeneSet]) -> Result<Table<'a>, Error> {
     let mut rows = Vec::new();
     for program in fit.programs().iter().filter(|_| !sets.is_empty()) {
         let types = [None]
@@ -84,7 +84,7 @@ pub fn network<'a>(program: &'a Program, pairs: &'a [LigandReceptor]) -> Program
 }
 
 /// The tables `ligand_receptor` and `mediators`.
-pub fn signalling<'a>(fit: &'a Fit, pairs: &'a [LigandReceptor]) -> [Table<'a>; 2] {
+pub(super) fn signalling<'a>(fit: &'a Fit, pairs: &'a [LigandReceptor]) -> [Table<'a>; 2] {
     let (mut links, mut mediators) = (Vec::new(), Vec::new());
     for program in fit.programs() {
         let (name, network) = (|| (&program.name).into(), network(program, pairs));

@@ -13,6 +13,11 @@
 //! # Ok::<(), diisco::Error>(())
 //! ```
 
+#[cfg(feature = "plot")]
+pub mod figures;
+#[cfg(feature = "plot")]
+mod report;
+mod results;
 mod robustness;
 mod settings;
 
@@ -20,11 +25,16 @@ use gp_core::Kernel;
 pub use gprn_vi::{
     Agreement, Band, Course, EdgeSummary, Inference, Network, Networks, Note, Scale, Values,
 };
+use gprn_vi::{Components, Likelihood};
 pub use lr_prior::{LigandReceptor, Prior, RankedPair, Signalling};
 use mcp_core::{Annotations, Cells, Monitor, Silent};
 use mcp_expr::{Cohort, Design, markers};
+pub use results::Results;
 pub use robustness::Check;
 pub use settings::Settings;
+
+/// A fit with its settings, to be stored and loaded.
+pub type Saved = crate::Saved<Settings, Networks>;
 
 /// Why DIISCO cannot run.
 #[derive(Debug, thiserror::Error)]
@@ -60,19 +70,19 @@ pub fn fit(
 /// From annotated cells, it builds both the proportions and the prior:
 ///
 /// ```no_run
-/// use mcp_suite::{diisco::{Pipeline, Settings}, io::{H5ad, TextTable}};
+/// use mcp_suite::{diisco::{Pipeline, Settings}, io::{CellFile, PairFile}};
 ///
-/// let cells = H5ad::new("cells.h5ad").read()?;
+/// let cells = CellFile::new("cells.h5ad").read()?;
 /// let pipeline = Pipeline::new(&Settings::default())?;
-/// let signalling = pipeline.signalling(&cells, &TextTable::open("pairs.csv")?.pairs()?)?;
-/// let fit = pipeline.fit(&pipeline.count_cells(&cells)?, Some(&pipeline.prior(&signalling)?))?;
+/// let signalling = pipeline.signalling(&cells, &PairFile::new("pairs.csv").read()?)?;
+/// let fit = pipeline.fit(&pipeline.count_cells(cells.annotations())?, Some(&pipeline.prior(&signalling)?))?;
 /// let best = &pipeline.rank_pairs(&signalling, fit.only()?, "tumour", "T")?[0];
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Pipeline<'a> {
     settings: Settings,
-    kernel: Option<&'a dyn Kernel>,
+    components: Components<'a>,
     monitor: &'a dyn Monitor,
 }
 
@@ -80,7 +90,7 @@ impl<'a> Pipeline<'a> {
     /// Checks the settings.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         settings.check()?;
-        Ok(Self { settings: settings.clone(), kernel: None, monitor: &Silent })
+        Ok(Self { settings: settings.clone(), components: Components::default(), monitor: &Silent })
     }
 
     /// Reports progress to `monitor`, which can also cancel.
@@ -90,7 +100,12 @@ impl<'a> Pipeline<'a> {
 
     /// Learns another kernel than the RBF. Its first two parameters must be a length scale and a variance.
     pub fn with_kernel(self, kernel: &'a dyn Kernel) -> Self {
-        Self { kernel: Some(kernel), ..self }
+        Self { components: self.components.with_kernel(kernel), ..self }
+    }
+
+    /// Fits another distribution of the noise than the normal. Inference is then by Adam.
+    pub fn with_likelihood(self, likelihood: &'a dyn Likelihood) -> Self {
+        Self { components: self.components.with_likelihood(likelihood), ..self }
     }
 
     /// The time course of each group in a wide or long table.
@@ -99,8 +114,8 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The time course of each group, by counting the cells of each type in each sample.
-    pub fn count_cells(&self, cells: &Cells<'_>) -> Result<Vec<Course>, Error> {
-        Ok(Course::from_items(cells.annotations(), &self.settings.layout())?)
+    pub fn count_cells(&self, cells: &Annotations) -> Result<Vec<Course>, Error> {
+        Ok(Course::from_items(cells, &self.settings.layout())?)
     }
 
     /// Counts the pairs whose ligand and receptor are up-regulated, at each time and over all groups.
@@ -133,7 +148,7 @@ impl<'a> Pipeline<'a> {
     /// Fits each course apart, and tests its edges.
     pub fn fit(&self, courses: &[Course], prior: Option<&Prior>) -> Result<Networks, Error> {
         let fit = |course: &Course| {
-            Network::fit(course, prior, &self.settings.network(), self.kernel, self.monitor)
+            Network::fit(course, prior, &self.settings.network(), self.components, self.monitor)
                 .map_err(|cause| match course.group() {
                     Some(group)
                         if !matches!(cause, gprn_vi::Error::Input(mcp_core::Error::Cancelled)) =>
@@ -143,7 +158,7 @@ impl<'a> Pipeline<'a> {
                     _ => cause,
                 })
         };
-        Ok(Networks(courses.iter().map(fit).collect::<Result<_, _>>()?))
+        Ok(courses.iter().map(fit).collect::<Result<_, _>>()?)
     }
 
     /// Ranks ligand-receptor pairs by how their expression follows an edge's fitted effect.

@@ -93,6 +93,6 @@ impl Pipeline<'_> {
     fn refit(&self, course: &Course, prior: Option<&Prior>) -> Result<Network, Error> {
         let mut settings = self.settings.network();
         settings.surrogates = 0;
-        Ok(Network::fit(course, prior, &settings, self.kernel, self.monitor)?)
+        Ok(Network::fit(course, prior, &settings, self.components, self.monitor)?)
     }
 }

@@ -48,6 +48,8 @@ pub struct Settings {
     pub gene_fdr: f64,
     /// The mean number of ligand-receptor pairs that an edge needs; by default the knee.
     pub threshold: Option<f64>,
+    /// The time at which the report draws the network; by default that of the middle sample.
+    pub network_time: Option<f64>,
     /// The seed; 0.
     pub seed: Seed,
 }
@@ -86,6 +88,7 @@ impl Default for Settings {
             layer: None,
             gene_fdr: 0.01,
             threshold: None,
+            network_time: None,
             seed,
         }
     }
@@ -107,6 +110,12 @@ impl Settings {
         self.threshold.map_or(Ok(()), |threshold| {
             Error::check_setting("threshold", threshold, threshold >= 0.0, "zero or more")
         })?;
+        Error::check_setting(
+            "network_time",
+            self.network_time,
+            self.network_time.is_none_or(f64::is_finite),
+            "finite",
+        )?;
         self.network().check()
     }
 

@@ -2,47 +2,9 @@ use std::{
     borrow::Cow,
     fmt::Write as _,
     io::{self, Write},
-    path::Path,
 };
 
 use mcp_core::{Table, Value};
-
-use crate::{Error, error::at};
-
-/// Writes each table to `folder/<name>.csv`, making the folder if needed.
-///
-/// All tables are written in full before the first replaces an earlier file, so a failure leaves
-/// the previous results whole.
-///
-/// ```
-/// let folder = tempfile::tempdir()?;
-/// mcp_io::write_tables(folder.path(), &[mcp_core::Table::from_rows("p", ["gene"], [["ISG15".into()]])])?;
-/// assert_eq!(std::fs::read_to_string(folder.path().join("p.csv"))?, "gene\nISG15\n");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn write_tables(folder: impl AsRef<Path>, tables: &[Table<'_>]) -> Result<(), Error> {
-    let folder = folder.as_ref();
-    std::fs::create_dir_all(folder).map_err(at(folder))?;
-    let mut staged = Vec::new();
-    for table in tables {
-        let path = folder.join(format!("{}.csv", table.name()));
-        let stage = || {
-            if path.is_dir() {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            // Opened by hand so that the file gets the user's usual permissions, not private ones.
-            let mut file =
-                tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-            write_csv(&mut file, table)?;
-            file.as_file().sync_all()?;
-            Ok::<_, io::Error>(file)
-        };
-        staged.push((stage().map_err(at(&path))?, path));
-    }
-    staged.into_iter().try_for_each(|(file, path)| {
-        file.persist(&path).map(drop).map_err(|failure| at(&path)(failure.error))
-    })
-}
 
 /// Writes a table as UTF-8 CSV. Numbers keep every digit, and NaN is an empty field.
 ///

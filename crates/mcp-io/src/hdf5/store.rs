@@ -1,0 +1,248 @@
+//! Reads groups, attributes and arrays.
+
+use std::{ops::Range, path::Path};
+
+use rayon::prelude::*;
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, dataset::ReadNumeric};
+
+use crate::Problem;
+
+/// No filter that anndata offers shrinks data by more than this, so a larger array is a damaged
+/// header, and is refused before it is allocated.
+const MOST_COMPRESSION: u64 = 2000;
+/// Values per task when decompressing.
+const PIECE: usize = 1 << 20;
+
+pub(crate) struct Store {
+    file: H5File,
+    pub(super) bytes: u64,
+    pub path: std::path::PathBuf,
+    /// Whether long arrays are decoded by several threads.
+    is_parallel: bool,
+}
+
+/// What a dataset's elements are.
+#[derive(PartialEq)]
+pub(crate) enum Kind {
+    Number,
+    Boolean,
+    Text,
+    Other,
+}
+
+pub(super) fn unreadable<E: ToString>(element: &str) -> impl Fn(E) -> Problem {
+    move |error| Problem::Unreadable { element: element.into(), cause: error.to_string() }
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        let bytes = std::fs::File::open(path)?.metadata()?.len();
+        // Locks fail on many cluster file systems, and reading needs none.
+        let file = H5File::options()
+            .no_locking()
+            .open(path)
+            .map_err(|error| Problem::NotHdf5 { cause: error.to_string() })?;
+        Ok(Self { file, bytes, path: path.into(), is_parallel: true })
+    }
+
+    /// For a caller that reads from several threads itself.
+    pub fn sequential(self) -> Self {
+        Self { is_parallel: false, ..self }
+    }
+
+    fn group(&self, path: &str) -> Option<H5Group> {
+        path.split('/')
+            .filter(|part| !part.is_empty())
+            .try_fold(self.file.root_group(), |group, part| group.group(part).ok())
+    }
+
+    pub fn is_dataset(&self, path: &str) -> bool {
+        self.file.dataset(path).is_ok()
+    }
+
+    /// The names in a group; none if there is no such group.
+    pub fn children(&self, path: &str) -> Vec<String> {
+        self.group(path).and_then(|group| group.link_names().ok()).unwrap_or_default()
+    }
+
+    /// A group's text attribute, which may hold several strings.
+    pub fn texts_of(&self, path: &str, attribute: &str) -> Option<Vec<String>> {
+        self.group(path)?.attr(attribute).ok()?.read_strings().ok()
+    }
+
+    pub fn text_of(&self, path: &str, attribute: &str) -> Option<String> {
+        self.texts_of(path, attribute)?.pop()
+    }
+
+    pub fn sizes_of(&self, path: &str, attribute: &str) -> Option<Vec<usize>> {
+        let sizes = self.group(path)?.attr(attribute).ok()?.read_numeric_as::<u64>().ok()?;
+        sizes.into_iter().map(|size| size.try_into().ok()).collect()
+    }
+
+    pub(super) fn dataset(&self, path: &str) -> Result<(H5Dataset, Vec<usize>), Problem> {
+        let dataset = self.file.dataset(path).map_err(unreadable(path))?;
+        let shape = dataset.shape().map_err(unreadable(path))?;
+        let size = |value: u64| usize::try_from(value).unwrap_or(usize::MAX);
+        let bytes = shape.iter().fold(dataset.element_size() as u64, |bytes, &length| {
+            bytes.saturating_mul(length.max(1))
+        });
+        // Such data would be read from other files than the one that the user named.
+        if !dataset.external_files().is_ok_and(|files| files.is_empty())
+            || !dataset.virtual_mappings().unwrap_or_default().is_empty()
+        {
+            return Err(Problem::Layout { element: path.into(), expected: "stored in this file" });
+        }
+        let is_compressed = dataset.filters().is_ok_and(|filters| !filters.is_empty());
+        let what = format!("bytes in {path:?}, in a file of {}", self.bytes);
+        mcp_core::Error::check_limit(
+            &what,
+            size(bytes),
+            size(self.bytes.saturating_mul(if is_compressed { MOST_COMPRESSION } else { 2 })),
+        )?;
+        Ok((dataset, shape.into_iter().map(size).collect()))
+    }
+
+    pub fn shape(&self, path: &str) -> Result<Vec<usize>, Problem> {
+        Ok(self.dataset(path)?.1)
+    }
+
+    pub(super) fn datatype(&self, path: &str) -> Result<DatatypeMessage, Problem> {
+        self.dataset(path)?.0.datatype().map_err(unreadable(path))
+    }
+
+    pub fn kind(&self, path: &str) -> Result<Kind, Problem> {
+        Ok(match self.datatype(path)? {
+            DatatypeMessage::FixedPoint { .. } | DatatypeMessage::FloatingPoint { .. } => {
+                Kind::Number
+            }
+            DatatypeMessage::Enum { .. } => Kind::Boolean,
+            DatatypeMessage::FixedString { .. } | DatatypeMessage::VarLenString { .. } => {
+                Kind::Text
+            }
+            _ => Kind::Other,
+        })
+    }
+
+    pub fn texts(&self, path: &str) -> Result<Vec<String>, Problem> {
+        self.dataset(path)?.0.read_strings().map_err(unreadable(path))
+    }
+
+    /// h5py stores booleans as one-byte enumerations.
+    pub fn booleans(&self, path: &str) -> Result<Vec<bool>, Problem> {
+        Ok(self
+            .dataset(path)?
+            .0
+            .read_raw_bytes()
+            .map_err(unreadable(path))?
+            .into_iter()
+            .map(|byte| byte != 0)
+            .collect())
+    }
+
+    /// Whole numbers, of all rows or some. A value that `T` cannot hold is an error.
+    pub fn integers<T: ReadNumeric + Send>(
+        &self,
+        path: &str,
+        rows: Option<Range<usize>>,
+    ) -> Result<Vec<T>, Problem> {
+        self.read(path, rows, |values| values)
+    }
+
+    /// The indices of a sparse matrix. One that is negative or huge comes out of any range.
+    pub fn indices(&self, path: &str, rows: Range<usize>) -> Result<Vec<u32>, Problem> {
+        match self.datatype(path)? {
+            DatatypeMessage::FixedPoint { size: 4, signed: true, .. } => {
+                self.read(path, Some(rows), each(i32::cast_unsigned))
+            }
+            _ => {
+                self.read(path, Some(rows), each(|index: i64| index.try_into().unwrap_or(u32::MAX)))
+            }
+        }
+    }
+
+    /// Numbers of any stored type, in row-major order.
+    pub fn doubles(&self, path: &str) -> Result<Vec<f64>, Problem> {
+        match self.datatype(path)? {
+            DatatypeMessage::FixedPoint { size: 8, signed: false, .. } => {
+                self.read(path, None, each(|value: u64| value as f64))
+            }
+            DatatypeMessage::FixedPoint { .. } => {
+                self.read(path, None, each(|value: i64| value as f64))
+            }
+            _ => self.read(path, None, |values| values),
+        }
+    }
+
+    /// The same in single precision, of all rows or some. Each type is read as it is stored.
+    pub fn singles(&self, path: &str, rows: Option<Range<usize>>) -> Result<Vec<f32>, Problem> {
+        match self.datatype(path)? {
+            DatatypeMessage::FloatingPoint { size: ..=4, .. } => {
+                self.read(path, rows, |values| values)
+            }
+            DatatypeMessage::FixedPoint { size: 4, signed: true, .. } => {
+                self.read(path, rows, each(|value: i32| value as f32))
+            }
+            DatatypeMessage::FixedPoint { .. } => {
+                self.read(path, rows, each(|value: i64| value as f32))
+            }
+            _ => self.read(path, rows, each(|value: f64| value as f32)),
+        }
+    }
+
+    /// Decodes runs of rows, in parallel if they are many.
+    fn read<S: ReadNumeric, T: Copy + Default + Send>(
+        &self,
+        path: &str,
+        rows: Option<Range<usize>>,
+        convert: impl Fn(Vec<S>) -> Vec<T> + Sync,
+    ) -> Result<Vec<T>, Problem> {
+        let (dataset, shape) = self.dataset(path)?;
+        let Some((&length, rest)) = shape.split_first() else {
+            return Ok(convert(dataset.read_numeric_as().map_err(unreadable(path))?));
+        };
+        let (rows, width) = (rows.unwrap_or(0..length), rest.iter().product::<usize>());
+        let piece = |dataset: &H5Dataset, first: usize, count: usize| {
+            let (mut starts, mut counts) =
+                (vec![0; shape.len()], Vec::from_iter(shape.iter().map(|&length| length as u64)));
+            (starts[0], counts[0]) = (first as u64, count as u64);
+            dataset.read_numeric_slice_as(&starts, &counts).map(&convert).map_err(unreadable(path))
+        };
+        match rows.len() * width {
+            0 => return Ok(Vec::new()),
+            total if total <= PIECE || !self.is_parallel => {
+                return piece(&dataset, rows.start, rows.len());
+            }
+            _ => {}
+        }
+        let chunk_rows = dataset
+            .chunk_dims()
+            .and_then(|dims| dims.first().copied())
+            .map_or(1, |rows| (rows as usize).clamp(1, length));
+        let (step, mut values) = (
+            (PIECE / width).max(1).next_multiple_of(chunk_rows),
+            vec![T::default(); rows.len() * width],
+        );
+        // The library serialises the reads of one handle, so each thread opens its own.
+        let open =
+            || Self::open(&self.path).and_then(|store| Ok((store.dataset(path)?.0, store))).ok();
+        values.par_chunks_mut(step * width).enumerate().try_for_each_init(
+            open,
+            |own, (index, values)| {
+                let decoded = piece(
+                    own.as_ref().map_or(&dataset, |own| &own.0),
+                    rows.start + index * step,
+                    values.len() / width,
+                )?;
+                mcp_core::Error::check_length(path, decoded.len(), values.len())?;
+                values.copy_from_slice(&decoded);
+                Ok::<_, Problem>(())
+            },
+        )?;
+        Ok(values)
+    }
+}
+
+/// Converts a list value by value; in place, when both types are of one size.
+fn each<S, T>(convert: impl Fn(S) -> T + Sync) -> impl Fn(Vec<S>) -> Vec<T> + Sync {
+    move |values| values.into_iter().map(&convert).collect()
+}

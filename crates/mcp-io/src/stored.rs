@@ -1,0 +1,188 @@
+//! A matrix in an HDF5 file, loaded whole or read block by block.
+
+use std::{fmt, ops::Range, path::PathBuf, sync::Mutex, time::SystemTime};
+
+use mcp_core::{Block, Cells, Error, Expression, Matrix};
+
+use crate::{Problem, error::at, hdf5::Store};
+
+/// A matrix that would take more memory than this stays on disk by default.
+const MOST_LOADED_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    Rows,
+    Columns,
+    Dense,
+}
+
+/// Where a matrix is, and how it is laid out.
+pub(crate) struct Stored {
+    element: String,
+    layout: Layout,
+    shape: [usize; 2],
+    /// The checked `indptr` of a sparse matrix.
+    offsets: Vec<usize>,
+}
+
+impl Stored {
+    /// `shape` is cells and genes.
+    pub fn new(
+        store: &Store,
+        element: &str,
+        layout: Layout,
+        shape: [usize; 2],
+    ) -> Result<Self, Problem> {
+        let mut stored = Self { element: element.into(), layout, shape, offsets: Vec::new() };
+        if layout != Layout::Dense {
+            let length = |name: &str| match store.shape(&stored.part(name))?[..] {
+                [length] => Ok(length),
+                _ => Err(Problem::Layout {
+                    element: stored.part(name),
+                    expected: "a list of numbers",
+                }),
+            };
+            let (entries, lines) = (length("data")?, shape[usize::from(layout == Layout::Columns)]);
+            Error::check_length(
+                &format!("{:?}", stored.part("indices")),
+                length("indices")?,
+                entries,
+            )?;
+            Error::check_length(
+                &format!("{:?}", stored.part("indptr")),
+                length("indptr")?,
+                lines + 1,
+            )?;
+            let offsets = store.integers::<i64>(&stored.part("indptr"), None)?;
+            stored.offsets =
+                offsets.into_iter().map(|offset| offset.try_into().unwrap_or(usize::MAX)).collect();
+            Matrix::check_offsets(&stored.offsets, lines, entries)?;
+        }
+        Ok(stored)
+    }
+
+    fn part(&self, name: &str) -> String {
+        format!("{}/{name}", self.element)
+    }
+
+    /// A run of rows, or of columns if those are what is compressed.
+    fn read(&self, store: &Store, lines: Range<usize>) -> Result<Matrix<'static>, Problem> {
+        if self.layout == Layout::Dense {
+            return Ok(Matrix::dense(
+                lines.len(),
+                self.shape[1],
+                store.singles(&self.element, Some(lines))?,
+            )?);
+        }
+        let entries = self.offsets[lines.start]..self.offsets[lines.end];
+        let offsets = Vec::from_iter(
+            self.offsets[lines.start..=lines.end].iter().map(|offset| offset - entries.start),
+        );
+        let (indices, values) = (
+            store.indices(&self.part("indices"), entries.clone())?,
+            store.singles(&self.part("data"), Some(entries))?,
+        );
+        Ok(match self.layout {
+            Layout::Columns => Matrix::csc(self.shape[0], lines.len(), offsets, indices, values),
+            _ => Matrix::csr(lines.len(), self.shape[1], offsets, indices, values),
+        }?)
+    }
+
+    pub fn load(&self, store: &Store) -> Result<Matrix<'static>, Problem> {
+        self.read(store, 0..self.shape[usize::from(self.layout == Layout::Columns)])
+    }
+
+    /// Leaves the matrix on disk if `streamed` says so or, by default, if it is large. Compressed
+    /// columns cannot be read by cell, so they are always loaded.
+    pub fn into_cells(
+        self,
+        store: &Store,
+        genes: Vec<String>,
+        streamed: Option<bool>,
+    ) -> Result<Cells<'static>, Problem> {
+        let bytes = self
+            .offsets
+            .last()
+            .map_or(self.shape[0].saturating_mul(4 * self.shape[1]), |entries| {
+                entries.saturating_mul(8)
+            });
+        let can_stream = self.layout != Layout::Columns;
+        Error::check_setting(
+            "streamed",
+            true,
+            can_stream || streamed != Some(true),
+            "false for a CSC matrix; save it as CSR to read it from disk",
+        )?;
+        if !streamed.unwrap_or(can_stream && bytes > MOST_LOADED_BYTES) {
+            return Ok(Cells::new(self.load(store)?, genes)?);
+        }
+        let path = std::path::absolute(&store.path)?;
+        Ok(Cells::new(
+            OnDisk { stored: self, stamp: stamp(&path)?, path, idle: Mutex::default() },
+            genes,
+        )?)
+    }
+}
+
+fn stamp(path: &std::path::Path) -> std::io::Result<(u64, Option<SystemTime>)> {
+    path.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
+}
+
+struct OnDisk {
+    stored: Stored,
+    path: PathBuf,
+    stamp: (u64, Option<SystemTime>),
+    /// The library serialises the reads of one handle, so each thread takes its own.
+    idle: Mutex<Vec<Store>>,
+}
+
+impl OnDisk {
+    fn read(&self, cells: Range<usize>) -> Result<Matrix<'static>, Problem> {
+        let idle = self.idle.lock().ok().and_then(|mut idle| idle.pop());
+        let store = idle.map_or_else(|| Store::open(&self.path).map(Store::sequential), Ok)?;
+        let matrix = self.stored.read(&store, cells);
+        self.idle
+            .lock()
+            .into_iter()
+            .next()
+            .into_iter()
+            .zip([store])
+            .for_each(|(mut idle, store)| idle.push(store));
+        // Passes over two versions of a file would give a wrong result without any other sign.
+        if stamp(&self.path)? == self.stamp { matrix } else { Err(Problem::Changed) }
+    }
+}
+
+impl Expression for OnDisk {
+    fn cells(&self) -> usize {
+        self.stored.shape[0]
+    }
+
+    fn genes(&self) -> usize {
+        self.stored.shape[1]
+    }
+
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
+        if cells.end > self.cells() || cells.start > cells.end {
+            return Err(Error::OutOfRange {
+                what: "cell",
+                index: cells.end.max(cells.start) - 1,
+                len: self.cells(),
+            });
+        }
+        let matrix = self
+            .read(cells.clone())
+            .map_err(|problem| Error::Source(at(&self.path)(problem).into()))?;
+        Ok(Block::new(cells.start, matrix))
+    }
+}
+
+impl fmt::Debug for OnDisk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} of {:?}, {:?}", self.stored.element, self.path, self.stored.shape)
+    }
+}
