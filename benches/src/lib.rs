@@ -1,5 +1,7 @@
 //! What the benchmarks and studies share.
 
+pub mod inputs;
+
 use std::{
     path::{Path, PathBuf},
     process::Command,
@@ -75,6 +77,11 @@ pub fn peak_megabytes() -> Outcome<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
     Ok(peak.trim().trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
+/// Whether a row was asked for, by the start of its name. Asking for none means all.
+pub fn wants(starts: &[String], row: &str) -> bool {
+    starts.is_empty() || starts.iter().any(|start| row.starts_with(start))
 }
 
 /// The share of true outcomes as a percentage, with its 95% Wilson interval.

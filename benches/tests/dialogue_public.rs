@@ -8,7 +8,6 @@ use common::{Row, path};
 use mcp_suite::{
     Cells, Factor, Matrix, Seed,
     core::{
-        Silent,
         rand::{RngExt, seq::SliceRandom},
         stats,
     },
@@ -170,7 +169,7 @@ fn published_matches_the_r_package_at_every_stage() {
         .zip(&variates)
         .map(|(view, scores)| screen::Request { cell_type: view.cell_type, genes: &all, scores })
         .collect();
-    let screened = screen::partial_spearman(&cohort, &requests, &Silent).unwrap();
+    let screened = screen::partial_spearman(&cohort, &requests).unwrap();
     for row in rows("4_partial_spearman") {
         let (of_type, gene) = (
             &screened[view_of(&row)],

@@ -2,7 +2,7 @@
 
 use mcp_benches::{Outcome, data, numbers_from, python};
 use mcp_suite::{
-    core::{Silent, stats::pearson},
+    core::stats::pearson,
     expr::{Cohort, Design, features, markers, variable_genes},
     io::{CellFile, TextTable},
 };
@@ -32,7 +32,7 @@ fn main() -> Outcome {
     let mut design = Design::default();
     (design.sample, design.donor) = (String::new(), Some(String::new()));
     let cohort = Cohort::new(&cells, &design)?;
-    let tests = markers::rank_sum_tests(&cohort, false, &Silent, |_, tests| tests)?.remove(0);
+    let tests = markers::rank_sum_tests(&cohort, false, |_, tests| tests)?.remove(0);
     for (index, name) in cohort.types().iter().map(|cell_type| cell_type.name()).enumerate() {
         let difference = tests
             .z
@@ -60,8 +60,7 @@ fn main() -> Outcome {
         .filter(|gene| theirs.binary_search(gene).is_err())
         .map(|gene| cells.genes()[gene].clone())
         .collect();
-    let ours = features::principal_components(&Cohort::new(&cells, &design)?, 2000, 30, &Silent)?
-        .remove(0);
+    let ours = features::principal_components(&Cohort::new(&cells, &design)?, 2000, 30)?.remove(0);
     let correlations = (0..30)
         .map(|pc| Ok(pearson(&ours.column(pc), &pcs.numbers(&format!("PC{pc}"))?).abs()))
         .collect::<Outcome<Vec<f64>>>()?;

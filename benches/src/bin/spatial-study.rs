@@ -88,9 +88,7 @@ fn fit_each_way(design: &Simulation) -> Outcome<Vec<Found>> {
 
 fn main() -> Outcome {
     let arguments = Arguments::parse();
-    let wants = |row: &str| {
-        arguments.rows.is_empty() || arguments.rows.iter().any(|start| row.starts_with(start))
-    };
+    let wants = |row: &str| mcp_benches::wants(&arguments.rows, row);
     let run = |row: &str, count: usize, design: &Simulation| {
         let tissue = |index| {
             let mut design = design.clone();

@@ -38,17 +38,14 @@ impl Serialize for Posterior {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Model { data, mask, .. }, hyperparameters) =
             (&self.model, self.model.hyperparameters());
-        let [series_kernel, effect_kernel] = [
-            &hyperparameters.series_kernel,
-            &hyperparameters.effect_kernel,
-        ]
-        .map(|kernel| {
-            kernel.description().ok_or_else(|| {
+        let [series_kernel, effect_kernel] =
+            [&hyperparameters.series_kernel, &hyperparameters.effect_kernel].map(|kernel| {
+                kernel.description().ok_or_else(|| {
                 ser::Error::custom(format!(
                     "the fit has a custom kernel, which is code and cannot be stored: {kernel:?}"
                 ))
             })
-        });
+            });
         let flat = |matrix: &DMatrix<f64>| matrix.as_slice().to_vec();
         let gaussians = |all: &Vec<Gaussian>| {
             all.iter().map(|one| [one.mean.as_slice().to_vec(), flat(&one.covariance)]).collect()

@@ -97,10 +97,15 @@ impl<'a> Cells<'a> {
             )])
         };
         let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        for rows in crate::fold_blocks(self.expression(), keep, |mut first, later| {
-            first.extend(later);
-            first
-        })? {
+        for rows in crate::fold_blocks(
+            self.expression(),
+            (&crate::Silent, ""),
+            keep,
+            |mut first, later| {
+                first.extend(later);
+                first
+            },
+        )? {
             offsets.extend(rows.0[1..].iter().map(|end| indices.len() + end));
             indices.extend(rows.1);
             values.extend(rows.2);

@@ -1,6 +1,6 @@
 use std::{fmt::Debug, ops::Range};
 
-use crate::{Error, Matrix, matrix::Storage};
+use crate::{Error, Matrix, Monitor, Progress, matrix::Storage};
 
 /// A cells x genes matrix that can be read in blocks of cells, any number of times and from
 /// several threads.
@@ -51,58 +51,142 @@ impl<'a> Block<'a> {
         mut select: impl FnMut(usize) -> Option<C>,
         mut visit: impl FnMut(C, usize, f32),
     ) {
-        let genes = self.matrix.genes();
-        let contexts = self.cells().map(&mut select);
-        let mut visit = |context, gene, value: f32| {
-            if value != 0.0 {
-                visit(context, gene, value);
-            }
-        };
-        match &self.matrix.storage {
-            Storage::Rows(rows) => {
-                for (row, context) in self.rows.clone().zip(contexts) {
-                    let Some(context) = context else { continue };
-                    let (indices, values) = rows.line(row);
-                    for (&gene, &value) in indices.iter().zip(values) {
-                        visit(context, gene as usize, value);
+        self.for_each_staged(
+            |cell| Some((0, select(cell)?)),
+            #[inline(always)]
+            |context, gene, value| (context, gene, value),
+            #[inline(always)]
+            |(context, gene, value)| visit(context, gene, value),
+        );
+    }
+
+    /// [`for_each`](Self::for_each) for loops that update a table, which it makes several times faster.
+    ///
+    /// `prepare` reads what a value needs, and `commit` writes. A few values are prepared before any is
+    /// committed, because many virtual machines let no read start before the address of every earlier
+    /// write is known. `select` also gives each cell a group. Cells may be visited group by group, to keep
+    /// that group's part of a table in cache; within a group the order is as usual.
+    #[inline(always)]
+    pub fn for_each_staged<C: Copy, P: Copy>(
+        &self,
+        select: impl FnMut(usize) -> Option<(u32, C)>,
+        prepare: impl Fn(C, usize, f32) -> P,
+        mut commit: impl FnMut(P),
+    ) {
+        let (genes, contexts) = (self.matrix.genes(), self.cells().map(select));
+        if let Storage::Columns(columns) = &self.matrix.storage {
+            let contexts: Vec<_> = contexts.map(|selected| Some(selected?.1)).collect();
+            // Finding all the parts first lets their cache misses overlap.
+            let parts: Vec<_> =
+                (0..genes).map(|gene| columns.part_of_line(gene, &self.rows)).collect();
+            let (all, first) =
+                (contexts.iter().copied().collect::<Option<Vec<C>>>(), self.rows.start);
+            let (mut kept_rows, mut kept_values) =
+                (vec![0; contexts.len() + 1], vec![0.0; contexts.len() + 1]);
+            let Some(spare) = contexts.iter().copied().flatten().next() else { return };
+            let filled =
+                &Vec::from_iter(contexts.iter().map(|context| context.unwrap_or(spare)))[..];
+            for (gene, mut part) in parts.into_iter().enumerate() {
+                if all.is_none() {
+                    // Whether a cell is wanted is too irregular to branch on.
+                    let mut count = 0;
+                    for (&row, &value) in part.0.iter().zip(part.1) {
+                        (kept_rows[count], kept_values[count]) = (row, value);
+                        count += usize::from(contexts[row as usize - first].is_some());
                     }
+                    part = (&kept_rows[..count], &kept_values[..count]);
                 }
+                staged(
+                    part,
+                    #[inline(always)]
+                    |row, value| prepare(filled[row as usize - first], gene, value),
+                    &mut commit,
+                );
             }
-            Storage::Dense(values) => {
-                for (row, context) in self.rows.clone().zip(contexts) {
-                    let Some(context) = context else { continue };
-                    for (gene, &value) in values[row * genes..][..genes].iter().enumerate() {
-                        visit(context, gene, value);
-                    }
-                }
-            }
-            Storage::Columns(columns) => {
-                let contexts: Vec<_> = contexts.collect();
-                let parts: Vec<_> =
-                    (0..genes).map(|gene| columns.part_of_line(gene, &self.rows)).collect();
-                for (gene, (indices, values)) in parts.into_iter().enumerate() {
-                    for (&row, &value) in indices.iter().zip(values) {
-                        if let Some(context) = contexts[row as usize - self.rows.start] {
-                            visit(context, gene, value);
-                        }
-                    }
-                }
-            }
+            return;
+        }
+        let mut rows: Vec<_> = self
+            .rows
+            .clone()
+            .zip(contexts)
+            .filter_map(|(row, selected)| Some((row, selected?)))
+            .collect();
+        rows.sort_by_key(|(_, (group, _))| *group);
+        let every_gene = Vec::from_iter(
+            (0..genes as u32).take_while(|_| matches!(self.matrix.storage, Storage::Dense(_))),
+        );
+        for (row, (_, context)) in rows {
+            let line = match &self.matrix.storage {
+                Storage::Dense(values) => (&every_gene[..], &values[row * genes..][..genes]),
+                Storage::Rows(lines) | Storage::Columns(lines) => lines.line(row),
+            };
+            staged(
+                line,
+                #[inline(always)]
+                |gene, value| prepare(context, gene as usize, value),
+                &mut commit,
+            );
         }
     }
+}
+
+/// Prepares and commits the non-zero values of one row or column.
+#[inline(always)]
+fn staged<P: Copy>(
+    (indices, values): (&[u32], &[f32]),
+    prepare: impl Fn(u32, f32) -> P,
+    commit: &mut impl FnMut(P),
+) {
+    const RUN: usize = 8;
+    let ((index_runs, index_rest), (value_runs, value_rest)) =
+        (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
+    // Written out, because closures given to the library's loops are not compiled for the caller's SIMD.
+    macro_rules! one_by_one {
+        ($indices:expr, $values:expr) => {
+            for (&index, &value) in $indices.iter().zip($values) {
+                if value != 0.0 {
+                    commit(prepare(index, value));
+                }
+            }
+        };
+    }
+    for (indices, values) in index_runs.iter().zip(value_runs) {
+        if values.iter().fold(false, |has_zero, &value| has_zero | (value == 0.0)) {
+            one_by_one!(indices, values);
+            continue;
+        }
+        let (i, v) = (*indices, *values);
+        let prepared = [
+            prepare(i[0], v[0]),
+            prepare(i[1], v[1]),
+            prepare(i[2], v[2]),
+            prepare(i[3], v[3]),
+            prepare(i[4], v[4]),
+            prepare(i[5], v[5]),
+            prepare(i[6], v[6]),
+            prepare(i[7], v[7]),
+        ];
+        for one in &prepared {
+            commit(*one);
+        }
+    }
+    one_by_one!(index_rest, value_rest);
 }
 
 /// Maps every block of a matrix in parallel and merges the results, earlier cells first.
 ///
 /// The blocks and the order of merging depend on the number of cells alone, so floating-point
-/// sums are the same with any number of threads.
+/// sums are the same with any number of threads. Progress is reported in cells, under the name `stage`.
 pub fn fold_blocks<T: Send>(
     expression: &dyn Expression,
+    (monitor, stage): (&dyn Monitor, &str),
     map: impl Fn(&Block<'_>) -> Result<T, Error> + Sync,
     merge: impl Fn(T, T) -> T + Sync,
 ) -> Result<T, Error> {
     // Small enough to keep threads busy, large enough to amortise per-gene set-up.
     let block_cells = (expression.cells() / 4 + 1).clamp(256, 8192);
+    let progress = Progress::new(monitor, stage, expression.cells());
+    let map = |block: &Block<'_>| progress.advance(block.rows.len()).and_then(|()| map(block));
     fold_range(expression, 0..expression.cells(), block_cells, &map, &merge)
 }
 

@@ -9,7 +9,7 @@
 //! use mcp_core::{Matrix, panel::{Request, gather}};
 //!
 //! let matrix = Matrix::dense(3, 2, vec![1.0, 2.0, 3.0, 4.0, 5.0, 0.0])?;
-//! let panels = gather(&matrix, &[Request { cells: &[1, 2], genes: &[1] }], |_cell, value| value)?;
+//! let panels = gather(&matrix, &[Request { cells: &[1, 2], genes: &[1] }], &mcp_core::Silent, |_cell, value| value)?;
 //! let values: Vec<_> = panels[0].gene(0).map(|entry| (entry.cell, entry.value)).collect();
 //! assert_eq!(values, [(0, 4.0)]);
 //! # Ok::<(), mcp_core::Error>(())
@@ -20,7 +20,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    Error, Expression, fold_blocks,
+    Error, Expression, Monitor, fold_blocks,
     transpose::{self, UNWANTED},
 };
 
@@ -100,6 +100,7 @@ impl Panel {
 pub fn gather(
     expression: &dyn Expression,
     requests: &[Request<'_>],
+    monitor: &dyn Monitor,
     transform: impl Fn(usize, f32) -> f32 + Sync,
 ) -> Result<Vec<Panel>, Error> {
     let wanted = requests
@@ -114,6 +115,7 @@ pub fn gather(
     };
     let tiles = fold_blocks(
         expression,
+        (monitor, "reading genes"),
         |block| {
             Ok(transpose::tiles(block, &wanted)
                 .into_par_iter()

@@ -1,6 +1,6 @@
 //! Turns one block into the tiles of several panels.
 
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
 use rayon::prelude::*;
 
@@ -72,7 +72,7 @@ fn split_columns(
         tile.genes = vec![0..0; request.genes.len()];
         tile.entries.reserve(values.min(2 * values * tile.cells.len() / rows.len()));
     }
-    let (mut column, mut cursors) = (vec![Entry::default(); rows.len()], starts.clone());
+    let (mut column, mut cursors) = (vec![Entry::default(); 2 * rows.len()], starts.clone());
     for (gene, (indices, values)) in parts {
         cursors.copy_from_slice(&starts);
         distribute(indices, values, rows.start, owners, &mut cursors, &mut column);
@@ -97,11 +97,25 @@ fn distribute(
     column: &mut [Entry],
 ) {
     let last = cursors.len() - 1;
-    for (&row, &value) in indices.iter().zip(values).filter(|(_, value)| **value != 0.0) {
+    let owner = |row: u32, value: f32| {
         let (owner, cell) = owners[row as usize - first_row];
-        let cursor = &mut cursors[last.min(owner as usize)];
-        column[*cursor] = Entry { cell, value };
-        *cursor += 1;
+        (if value == 0.0 { last } else { last.min(owner as usize) }, Entry { cell, value })
+    };
+    let mut advance = |owner: usize| {
+        cursors[owner] += 1;
+        cursors[owner] - 1
+    };
+    // Reads, then cursors, then writes, for the reason that `Block::for_each_staged` gives.
+    let ((index_runs, index_rest), (value_runs, value_rest)) =
+        (indices.as_chunks::<8>(), values.as_chunks::<8>());
+    for (rows, values) in index_runs.iter().zip(value_runs) {
+        let owned: [_; 8] = std::array::from_fn(|at| owner(rows[at], values[at]));
+        let places: [_; 8] = std::array::from_fn(|at| advance(owned[at].0));
+        (0..8).for_each(|at| column[places[at]] = owned[at].1);
+    }
+    for (owner, entry) in index_rest.iter().zip(value_rest).map(|(&row, &value)| owner(row, value))
+    {
+        column[advance(owner)] = entry;
     }
 }
 
@@ -126,11 +140,16 @@ fn transpose_rows(block: &Block<'_>, (request, slots): &Wanted<'_>, tile: &mut T
         .iter()
         .map(|&slot| tile.genes.get(slot as usize).map_or(total, |stretch| stretch.start))
         .collect();
-    block.for_each(select, |cell, gene, value| {
-        let cursor = cursors[gene];
-        entries[cursor] = Entry { cell, value };
-        cursors[gene] = cursor + usize::from(cursor != total);
-    });
+    // Values that are prepared together are of one cell, so their cursors are distinct.
+    let (cursors, spare) = (Cell::from_mut(&mut cursors[..]).as_slice_of_cells(), &mut entries[..]);
+    block.for_each_staged(
+        |row| Some((0, select(row)?)),
+        |cell, gene, value| (&cursors[gene], cursors[gene].get(), Entry { cell, value }),
+        |(cursor, at, entry)| {
+            spare[at] = entry;
+            cursor.set(at + usize::from(at != total));
+        },
+    );
     entries.pop();
     tile.entries = entries;
 }

@@ -2,12 +2,11 @@
 //! that differ between units.
 //!
 //! ```
-//! use mcp_core::Silent;
 //! use mcp_expr::{Cohort, Design, averages::UnitMoments, features, simulate::Simulation};
 //!
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
-//! let pcs = features::principal_components(&cohort, 200, 10, &Silent)?;
+//! let pcs = features::principal_components(&cohort, 200, 10)?;
 //! let moments = UnitMoments::adjusted(&cohort.types()[0], &pcs[0])?;
 //! let kept = moments.differing_features(moments.relaxed_minimum(15), 0.05);
 //! assert_eq!(moments.view(&kept)?.values().shape(), (cohort.units().len(), kept.len()));

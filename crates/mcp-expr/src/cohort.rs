@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use mcp_core::{
-    Cells, Factor, Units,
+    Block, Cells, Factor, Monitor, Silent, Units,
     panel::{self, Panel, Request},
 };
 use nalgebra::DMatrix;
@@ -31,6 +31,9 @@ pub struct Cohort<'a> {
     /// For each row: how many of its values are not zero.
     pub(crate) detected: Vec<u32>,
     pub(crate) has_negatives: bool,
+    /// Bounds on the positive [scaled](Self::scaled) values.
+    pub(crate) scaled_range: [f32; 2],
+    monitor: &'a dyn Monitor,
 }
 
 /// What one cell type's RNA is made of.
@@ -46,6 +49,15 @@ pub struct Profile {
 impl<'a> Cohort<'a> {
     /// Checks the labels, and reads the matrix once to check its values and recognise their scale.
     pub fn new(cells: &'a Cells<'a>, design: &Design) -> Result<Self, Error> {
+        Self::monitored(cells, design, &Silent)
+    }
+
+    /// The same, with a monitor that follows this pass over the matrix and all later ones.
+    pub fn monitored(
+        cells: &'a Cells<'a>,
+        design: &Design,
+        monitor: &'a dyn Monitor,
+    ) -> Result<Self, Error> {
         let [(names, type_of), (other_names, other_type_of)] = cell_types(cells, design)?;
         let used: Vec<usize> = (0..cells.len()).filter(|&row| type_of[row].is_some()).collect();
         let complete = |name: &str| complete_column(cells, name, &used);
@@ -65,7 +77,7 @@ impl<'a> Cohort<'a> {
             .transpose()?;
         let units = units(cells, design, &used, &samples, &regressors)?;
 
-        let survey = Survey::new(cells, &type_of, names.len())?;
+        let survey = Survey::new(cells, &type_of, names.len(), monitor)?;
         let scale = survey.scale(design.scale)?;
         let quality = |row: usize| match (&given_quality, survey.cells[row]) {
             (Some(given), _) => given[row],
@@ -77,7 +89,7 @@ impl<'a> Cohort<'a> {
         let mut profiles = survey.profiles(&names, &type_of, scale);
         if !other_names.is_empty() {
             // Cells that are not analysed may hold anything, and then only give no profile.
-            match Survey::new(cells, &other_type_of, other_names.len()) {
+            match Survey::new(cells, &other_type_of, other_names.len(), monitor) {
                 Err(Error::NotFinite { .. }) => {}
                 others => profiles.extend(others?.profiles(&other_names, &other_type_of, scale)),
             }
@@ -124,6 +136,8 @@ impl<'a> Cohort<'a> {
             type_of,
             detected: survey.cells.iter().map(|&(_, detected)| detected).collect(),
             has_negatives: survey.smallest < 0.0,
+            scaled_range: survey.scaled_range(scale),
+            monitor,
         })
     }
 
@@ -257,7 +271,7 @@ impl<'a> Cohort<'a> {
                 .iter()
                 .map(|&(cell_type, genes)| Request { cells: &cell_type.rows, genes })
                 .collect();
-            let panels = panel::gather(self.cells.expression(), &wanted, &transform)?;
+            let panels = panel::gather(self.cells.expression(), &wanted, self.monitor, &transform)?;
             results.extend(
                 panels
                     .into_par_iter()
@@ -270,7 +284,23 @@ impl<'a> Cohort<'a> {
     }
 
     pub(crate) fn budget(&self) -> usize {
-        self.design.memory_mb.saturating_mul(1 << 20)
+        let usual = if self.cells.expression().is_in_memory() { 256 } else { 1536 };
+        self.design.memory_mb.unwrap_or(usual).saturating_mul(1 << 20)
+    }
+
+    /// The monitor that long work on it reports to.
+    pub fn monitor(&self) -> &'a dyn Monitor {
+        self.monitor
+    }
+
+    /// One pass over the matrix.
+    pub(crate) fn fold_blocks<T: Send>(
+        &self,
+        stage: &str,
+        map: impl Fn(&Block<'_>) -> Result<T, mcp_core::Error> + Sync,
+        merge: impl Fn(T, T) -> T + Sync,
+    ) -> Result<T, mcp_core::Error> {
+        mcp_core::fold_blocks(self.cells.expression(), (self.monitor, stage), map, merge)
     }
 
     /// Splits genes into runs whose panels fit the memory budget.

@@ -31,8 +31,9 @@ pub struct Design {
     pub exclude_genes: Vec<String>,
     /// The scale of the values; recognised from them by default.
     pub scale: Option<Scale>,
-    /// Megabytes to spend on transposed copies of the matrix; 256. It does not affect results.
-    pub memory_mb: usize,
+    /// Megabytes to spend on transposed copies of the matrix; 256, or 1,536 if it is read from disk.
+    /// It does not affect results.
+    pub memory_mb: Option<usize>,
 }
 
 impl Default for Design {
@@ -48,7 +49,7 @@ impl Default for Design {
             covariates: Vec::new(),
             exclude_genes: Vec::new(),
             scale: None,
-            memory_mb: 256,
+            memory_mb: None,
         }
     }
 }

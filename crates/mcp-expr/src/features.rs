@@ -1,9 +1,7 @@
 //! The per-cell features of each cell type, in which programs are sought.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use mcp_core::{
-    Monitor,
+    Progress,
     linalg::{Operand, add_scaled, column},
 };
 use nalgebra::DMatrix;
@@ -135,10 +133,9 @@ pub fn principal_components(
     cohort: &Cohort<'_>,
     genes: usize,
     components: usize,
-    monitor: &dyn Monitor,
 ) -> Result<Vec<Features>, Error> {
-    from_variable_genes(cohort, genes, monitor, |_, scaled| {
-        let found = pca::components(&scaled, components, monitor)?;
+    from_variable_genes(cohort, genes, |_, scaled| {
+        let found = pca::components(&scaled, components, cohort.monitor())?;
         Ok(Features {
             names: (1..=found.scores.ncols()).map(|number| format!("PC{number}")).collect(),
             values: Values::Components(found),
@@ -147,12 +144,8 @@ pub fn principal_components(
 }
 
 /// For each cell type, the z-scores of its `genes` most [variable genes](variable_genes).
-pub fn scaled_genes(
-    cohort: &Cohort<'_>,
-    genes: usize,
-    monitor: &dyn Monitor,
-) -> Result<Vec<Features>, Error> {
-    from_variable_genes(cohort, genes, monitor, |genes, scaled| {
+pub fn scaled_genes(cohort: &Cohort<'_>, genes: usize) -> Result<Vec<Features>, Error> {
+    from_variable_genes(cohort, genes, |genes, scaled| {
         Ok(Features {
             names: genes.iter().map(|&gene| cohort.cells().genes()[gene].clone()).collect(),
             values: Values::Genes(scaled),
@@ -163,17 +156,14 @@ pub fn scaled_genes(
 fn from_variable_genes(
     cohort: &Cohort<'_>,
     count: usize,
-    monitor: &dyn Monitor,
     build: impl Fn(&[usize], ScaledGenes) -> Result<Features, Error> + Sync,
 ) -> Result<Vec<Features>, Error> {
-    let (done, total) = (AtomicUsize::new(0), cohort.types().len());
-    monitor.checkpoint("features", 0, total)?;
+    let progress = Progress::new(cohort.monitor(), "features", cohort.types().len());
     let genes = variable_genes(cohort, count)?;
     let requests: Vec<_> = cohort.types().iter().zip(genes.iter().map(Vec::as_slice)).collect();
     cohort.map_panels(&requests, |index, panel| {
-        let features = build(&genes[index], ScaledGenes::new(panel))?;
-        monitor.checkpoint("features", done.fetch_add(1, Ordering::Relaxed) + 1, total)?;
-        Ok(features)
+        progress.step()?;
+        build(&genes[index], ScaledGenes::new(panel))
     })
 }
 

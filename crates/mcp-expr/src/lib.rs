@@ -5,17 +5,17 @@
 //! those into views, and [`screen`] correlates every gene with a score.
 //!
 //! ```
-//! use mcp_core::Silent;
 //! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
 //!
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
-//! let pcs = features::principal_components(&cohort, 200, 10, &Silent)?;
+//! let pcs = features::principal_components(&cohort, 200, 10)?;
 //! assert_eq!(pcs[0].names().len(), 10);
 //! # Ok::<(), mcp_expr::Error>(())
 //! ```
 
 pub mod averages;
+mod binned;
 mod cell_type;
 mod cohort;
 mod design;
@@ -31,6 +31,7 @@ mod ranks;
 mod scaled;
 pub mod screen;
 pub mod simulate;
+mod targets;
 mod values;
 mod variable;
 mod varimax;

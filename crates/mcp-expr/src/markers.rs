@@ -1,12 +1,11 @@
 //! The genes that set each cell type apart within a unit, by Wilcoxon's rank-sum test.
 //!
 //! ```
-//! use mcp_core::Silent;
 //! use mcp_expr::{Cohort, Design, markers, simulate::Simulation};
 //!
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
-//! let by_sample = markers::rank_sum_tests(&cohort, false, &Silent, |_, tests| tests.up_regulated(0, 0.01).len())?;
+//! let by_sample = markers::rank_sum_tests(&cohort, false, |_, tests| tests.up_regulated(0, 0.01).len())?;
 //! assert!(by_sample.iter().sum::<usize>() > 0);
 //! # Ok::<(), mcp_expr::Error>(())
 //! ```
@@ -14,7 +13,7 @@
 use std::collections::{HashMap, HashSet};
 
 use mcp_core::{
-    GeneState, Monitor, Snapshot,
+    GeneState, Snapshot,
     linalg::column,
     panel::{self, Panel, Request},
     stats,
@@ -52,7 +51,6 @@ impl RankSums {
 pub fn rank_sum_tests<T: Send>(
     cohort: &Cohort<'_>,
     tie_correction: bool,
-    monitor: &dyn Monitor,
     keep: impl Fn(usize, RankSums) -> T + Sync,
 ) -> Result<Vec<T>, Error> {
     let mut rows = vec![Vec::new(); cohort.units().len()];
@@ -70,12 +68,15 @@ pub fn rank_sum_tests<T: Send>(
         rows.iter().map(|rows| rows.iter().map(|&row| cohort.detected[row] as usize).sum()),
         cohort.budget(),
     ) {
-        monitor.checkpoint("differential expression", batch.start, rows.len())?;
+        cohort.monitor().checkpoint("differential expression", batch.start, rows.len())?;
         let requests: Vec<_> =
             rows[batch.clone()].iter().map(|cells| Request { cells, genes: &genes }).collect();
-        let panels = panel::gather(cohort.cells().expression(), &requests, |row, value| {
-            cohort.scaled(row, value)
-        })?;
+        let panels = panel::gather(
+            cohort.cells().expression(),
+            &requests,
+            cohort.monitor(),
+            |row, value| cohort.scaled(row, value),
+        )?;
         results.par_extend(panels.par_iter().zip(batch).map(|(panel, unit)| {
             keep(unit, test(cohort, unit, &rows[unit], panel, tie_correction))
         }));
@@ -126,7 +127,6 @@ pub fn snapshots(
     times: &[f64],
     wanted: &HashSet<&String>,
     fdr: f64,
-    monitor: &dyn Monitor,
 ) -> Result<Vec<Snapshot>, Error> {
     mcp_core::Error::check_length("the list of times", times.len(), cohort.units().len())?;
     let (names, mut seen) = (cohort.cells().genes(), HashSet::new());
@@ -137,7 +137,7 @@ pub fn snapshots(
     let means = cohort.map_panels(&requests, |index, panel| {
         Ok::<_, Error>(cohort.types()[index].gene_means(&panel, &Vec::from_iter(0..panel.genes())))
     })?;
-    rank_sum_tests(cohort, false, monitor, |unit, tests| {
+    rank_sum_tests(cohort, false, |unit, tests| {
         let present =
             cohort.types().iter().enumerate().filter(|(_, cell_type)| cell_type.counts()[unit] > 0);
         let states = present.map(|(index, cell_type)| {

@@ -1,6 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
-use mcp_core::{SignedGenes, fold_blocks};
+use mcp_core::SignedGenes;
 
 use crate::{Cohort, Error, variable::moments};
 
@@ -103,9 +103,8 @@ pub fn overall_expression(
             .collect::<Vec<_>>())
     };
     Ok(OverallExpression {
-        scores: fold_blocks(cohort.cells().expression(), of_block, |first, second| {
-            [first, second].concat()
-        })?,
+        scores: cohort
+            .fold_blocks("scoring genes", of_block, |first, second| [first, second].concat())?,
         missing,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_core::{Block, Cells, fold_blocks};
+use mcp_core::{Block, Cells, Monitor, fold_blocks};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Profile};
@@ -36,6 +36,7 @@ pub(crate) struct Survey {
     pub cells: Vec<(f64, u32)>,
     /// The same for each type and gene.
     pub genes: Vec<(f64, u32)>,
+    /// The smallest and the largest value that is not zero.
     pub smallest: f32,
     largest: f32,
     integers: bool,
@@ -44,10 +45,16 @@ pub(crate) struct Survey {
 
 impl Survey {
     /// Surveys the cells that have a type.
-    pub fn new(cells: &Cells<'_>, type_of: &[Option<u32>], types: usize) -> Result<Self, Error> {
+    pub fn new(
+        cells: &Cells<'_>,
+        type_of: &[Option<u32>],
+        types: usize,
+        monitor: &dyn Monitor,
+    ) -> Result<Self, Error> {
         let genes = cells.genes().len();
         let survey = fold_blocks(
             cells.expression(),
+            (monitor, "checking values"),
             |block| Ok(Self::of_block(block, type_of, types, genes)),
             Self::merge,
         )?;
@@ -67,11 +74,15 @@ impl Survey {
         let first = block.cells().start;
         let (mut cells, mut sums) =
             (vec![(0.0, 0); block.cells().len()], vec![(0.0, 0); types * genes]);
-        let (mut smallest, mut largest, mut integers) = (0.0, 0.0, true);
-        block.for_each(
-            |row| type_of[row].map(|cell_type| (row - first, cell_type as usize * genes)),
-            |(cell, offset), gene, value| {
-                for (total, detected) in [&mut cells[cell], &mut sums[offset + gene]] {
+        let (mut smallest, mut largest, mut integers) = (f32::MAX, 0.0, true);
+        let (by_cell, by_gene) = (&mut cells[..], &mut sums[..]);
+        block.for_each_staged(
+            |row| {
+                type_of[row].map(|cell_type| (cell_type, (row - first, cell_type as usize * genes)))
+            },
+            |(cell, offset), gene, value| (cell, offset + gene, value),
+            |(cell, at, value)| {
+                for (total, detected) in [&mut by_cell[cell], &mut by_gene[at]] {
                     (*total, *detected) = (*total + f64::from(value), *detected + 1);
                 }
                 smallest = if value < smallest { value } else { smallest };
@@ -104,6 +115,17 @@ impl Survey {
             not_finite: self.not_finite.or(later.not_finite),
             ..self
         }
+    }
+
+    /// Bounds on the values that are not zero, once each cell is scaled.
+    pub fn scaled_range(&self, scale: Scale) -> [f32; 2] {
+        let totals = || self.cells.iter().map(|cell| cell.0).filter(|&total| total > 0.0);
+        if scale == Scale::AsGiven {
+            return [self.smallest, self.largest];
+        }
+        let lowest = f64::from(self.smallest) / totals().fold(0.0, f64::max);
+        let highest = f64::from(self.largest) / totals().fold(f64::MAX, f64::min);
+        [lowest, highest].map(|share| (1e4 * share.min(1.0)) as f32)
     }
 
     /// The profiles of the surveyed types.

@@ -1,6 +1,6 @@
 //! Highly variable genes, as Seurat and scanpy choose them.
 
-use mcp_core::{fold_blocks, stats};
+use mcp_core::stats;
 use rayon::prelude::*;
 
 use crate::{CellType, Cohort, Error, Scale, loess::loess};
@@ -57,17 +57,18 @@ pub(crate) fn moments(
     transform: impl Fn(usize, usize, f32) -> f64 + Sync,
 ) -> Result<Vec<Vec<Moments>>, Error> {
     let genes = cohort.cells().genes().len();
-    let sums = fold_blocks(
-        cohort.cells().expression(),
+    let sums = cohort.fold_blocks(
+        "measuring genes",
         |block| {
             let mut sums = vec![[0.0; 2]; cohort.types().len() * genes];
-            block.for_each(
-                |row| cohort.type_of[row].map(|cell_type| (row, cell_type as usize * genes)),
-                |(row, offset), gene, value| {
-                    let value = transform(row, offset + gene, value);
-                    let [sum, squares] = &mut sums[offset + gene];
-                    (*sum, *squares) = (*sum + value, *squares + value * value);
+            let table = &mut sums[..];
+            block.for_each_staged(
+                |row| {
+                    cohort.type_of[row]
+                        .map(|cell_type| (cell_type, (row, cell_type as usize * genes)))
                 },
+                |(row, offset), gene, value| (offset + gene, transform(row, offset + gene, value)),
+                |(at, value)| table[at] = [table[at][0] + value, table[at][1] + value * value],
             );
             Ok(sums)
         },
@@ -107,7 +108,13 @@ fn standardised_variances(cohort: &Cohort<'_>) -> Result<Vec<Vec<f64>>, Error> {
                 .map(move |(gene, variance)| gene.mean + (variance * cells(index)).sqrt())
         })
         .collect();
-    let clipped = moments(cohort, |_, at, value| f64::from(value).min(ceilings[at]))?;
+    let clipped =
+        moments(
+            cohort,
+            |_, at, value| {
+                if f64::from(value) > ceilings[at] { ceilings[at] } else { value.into() }
+            },
+        )?;
     let of_type = |index: usize| {
         let genes = raw[index].iter().zip(&clipped[index]).zip(&expected[index]);
         let shift = cells(index) / (cells(index) - 1.0);

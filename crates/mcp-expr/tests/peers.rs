@@ -2,7 +2,7 @@
 //! nnls, from `fixtures/make.py` and `fixtures/make.R`.
 
 use approx::assert_relative_eq;
-use mcp_core::{Cells, Factor, Matrix, Silent, stats};
+use mcp_core::{Cells, Factor, Matrix, stats};
 use mcp_expr::{
     Cohort, Design, Error, ScaledGenes, features, markers, nnls, screen, variable_genes,
 };
@@ -58,8 +58,7 @@ fn principal_components_match_scanpy() {
         .map(|gene| cells.genes()[gene].clone())
         .collect();
     let ours =
-        features::principal_components(&Cohort::new(&cells, &design).unwrap(), 450, 10, &Silent)
-            .unwrap();
+        features::principal_components(&Cohort::new(&cells, &design).unwrap(), 450, 10).unwrap();
     for (index, expected) in matrix(include_str!("fixtures/pcs.csv")).column_iter().enumerate() {
         let found = nalgebra::DVector::from_vec(ours[0].column(index));
         assert!((&found * found.dot(&expected).signum() - expected).amax() < 1e-4, "PC {index}");
@@ -70,9 +69,8 @@ fn principal_components_match_scanpy() {
 fn components_stop_at_the_rank() {
     let cells = cells(false);
     let cohort = Cohort::new(&cells, &Design::default()).unwrap();
-    let count = |genes| {
-        features::principal_components(&cohort, genes, 200, &Silent).unwrap()[0].names().len()
-    };
+    let count =
+        |genes| features::principal_components(&cohort, genes, 200).unwrap()[0].names().len();
     assert_eq!((count(2000), count(50)), (119, 50));
 }
 
@@ -86,7 +84,7 @@ fn partial_spearman_matches_ppcor() {
         genes: &Vec::from_iter(0..60),
         scores: &[score],
     };
-    let ours = screen::partial_spearman(&cohort, &[request], &Silent).unwrap().remove(0);
+    let ours = screen::partial_spearman(&cohort, &[request]).unwrap().remove(0);
     for (&rho, expected) in
         ours.values.iter().zip(matrix(include_str!("fixtures/ppcor.csv")).row_iter())
     {
@@ -134,9 +132,8 @@ fn rank_sum_tests_match_scanpy() {
     for (expected, tie_correction) in
         matrix(include_str!("fixtures/wilcoxon.csv")).column_iter().zip([false, true])
     {
-        let z = markers::rank_sum_tests(&cohort, tie_correction, &Silent, |_, tests| tests.z)
-            .unwrap()
-            .remove(0);
+        let z =
+            markers::rank_sum_tests(&cohort, tie_correction, |_, tests| tests.z).unwrap().remove(0);
         assert!((z.column(0) - expected).amax() < 1e-5 && (z.column(1) + expected).amax() < 1e-5);
     }
 }

@@ -1,6 +1,6 @@
 //! Sparse shortcuts against dense definitions, and the simulator against its description.
 
-use mcp_core::{Cells, Factor, Matrix, Seed, Silent, rand::RngExt, stats};
+use mcp_core::{Cells, Factor, Matrix, Seed, rand::RngExt, stats};
 use mcp_expr::{
     Cohort, Design, Scale, averages::UnitMoments, features::Features, nnls, screen,
     simulate::Simulation,
@@ -37,7 +37,7 @@ proptest! {
         (design.quality, design.scale, design.memory_mb) = (Some("q".into()), Some(Scale::AsGiven), 0);
         let cohort = Cohort::new(&cells, &design)?;
         let request = [screen::Request { cell_type: &cohort.types()[0], genes: &[2, 0], scores: std::slice::from_ref(&score) }];
-        let (linear, ranked) = (screen::pearson(&cohort, &request, &Silent)?, screen::partial_spearman(&cohort, &request, &Silent)?);
+        let (linear, ranked) = (screen::pearson(&cohort, &request)?, screen::partial_spearman(&cohort, &request)?);
         for (row, gene) in [2, 0].into_iter().enumerate() {
             let gene: Vec<f64> = values.iter().skip(gene).step_by(3).map(|&value| value.into()).collect();
             prop_assert!((linear[0].values[row] - stats::pearson(&gene, &score)).abs() < 1e-10);
@@ -98,7 +98,7 @@ fn simulated_genes_follow_their_loadings() {
     let (cell_type, truth) = (&cohort.types()[0], &simulated.truth[0]);
     let activity: Vec<f64> = cell_type.units().iter().map(|&unit| truth.activity[unit]).collect();
     let request = screen::Request { cell_type, genes: cell_type.genes(), scores: &[activity] };
-    let correlations = screen::pearson(&cohort, &[request], &Silent).unwrap().remove(0).values;
+    let correlations = screen::pearson(&cohort, &[request]).unwrap().remove(0).values;
     let planted = cell_type.genes().iter().zip(&correlations).filter_map(|(&gene, r)| {
         Some(r * truth.genes["type1"].get(&simulated.cells.genes()[gene])?.signum())
     });
@@ -106,4 +106,34 @@ fn simulated_genes_follow_their_loadings() {
     assert!(
         (stats::quantile(&mut cell_type.quality().to_vec(), 0.5).exp() / 800.0 - 1.0).abs() < 0.15
     );
+}
+
+#[test]
+fn quick_ranks_give_nearly_the_exact_correlations() {
+    use mcp_expr::{Scale, screen, simulate::Simulation};
+    let cells = Simulation::small().run().unwrap().cells;
+    for scale in [Scale::Counts, Scale::AsGiven] {
+        let mut design = Design::default();
+        (design.scale, design.cell_types) = (Some(scale), vec!["type3".into(), "type1".into()]);
+        let cohort = Cohort::new(&cells, &design).unwrap();
+        // Nine scores need two groups of lanes.
+        let scores =
+            |pcs: &mcp_expr::features::Features| Vec::from_iter((0..9).map(|pc| pcs.column(pc)));
+        let scores: Vec<_> = mcp_expr::features::principal_components(&cohort, 200, 9)
+            .unwrap()
+            .iter()
+            .map(scores)
+            .collect();
+        let requests = cohort.types().iter().zip(&scores).map(|(cell_type, scores)| {
+            screen::Request { cell_type, genes: cell_type.genes(), scores }
+        });
+        let requests: Vec<_> = requests.collect();
+        let [exact, quick] = [screen::partial_spearman, screen::quick_partial_spearman]
+            .map(|screen| screen(&cohort, &requests).unwrap());
+        for (exact, quick) in exact.iter().zip(&quick) {
+            let errors = (&exact.values - &quick.values).abs();
+
+            assert!(errors.mean() < 0.002 && errors.max() < 0.02 && errors.max() > 0.0);
+        }
+    }
 }

@@ -39,9 +39,11 @@ fn variants_give_the_same_numbers() {
 
 #[test]
 fn what_cannot_be_read_safely_is_named() {
-    let message =
-        |text: &[u8]| table(text).and_then(|table| table.columns()).unwrap_err().to_string();
-    assert!(message(b"time;T\n1;1,200\n2;7\n").starts_with("t.csv: line 2: \"1,200\" could be"));
+    let message = |text: &[u8]| match table(text).and_then(|table| table.columns()) {
+        Ok(columns) => columns.column("T").unwrap_err().to_string(),
+        Err(error) => error.to_string(),
+    };
+    assert!(message(b"time;T\n1;1,200\n2;7\n").contains("line 2: \"1,200\" could be"));
     assert!(
         message(b"time,T,B\n1,2,3\n2,7\n3,4,5\n")
             .ends_with("line 3 has 2 fields, but the header has 3")

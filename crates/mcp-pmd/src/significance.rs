@@ -94,9 +94,10 @@ pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Er
     let draws = sampler.draw(None, live, measure, |draws| p_value(&families(draws).0))?;
 
     let (statistics, [all, pair, _]) = families(&draws);
-// A search must pass against the largest of all the searches. Otherwise a real component of one
+    // A search must pass against the largest of all the searches. Otherwise a real component of one
     // would let a chance result of another be reported.
-    let passes = |observed: f64| p_value(&[&[observed], &statistics[1..]].concat()) <= settings.alpha;
+    let passes =
+        |observed: f64| p_value(&[&[observed], &statistics[1..]].concat()) <= settings.alpha;
     let (origin, only_pair) = if !passes(statistics[0]) || passes(all.statistics[0]) {
         (Origin::AllViews, None)
     } else if passes(pair.statistics[0]) {

@@ -23,7 +23,7 @@ impl Fit {
     /// # use mcp_programs::{Discovery, Fit, Views};
     /// # let cells = Simulation::small().run()?.cells;
     /// # let cohort = Cohort::new(&cells, &Design::default())?;
-    /// # let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
+    /// # let pcs = features::principal_components(&cohort, 2000, 30)?;
     /// # let views = Views::new(&cohort, &pcs, &Default::default())?;
     /// # let fit = Fit::new(&Discovery::new(&views, mcp_pmd::Search::new(&Default::default())?)?, &mcp_programs::MixedModel, 0)?;
     /// let scores = fit.apply(&cells)?;
@@ -31,7 +31,16 @@ impl Fit {
     /// # Ok::<(), mcp_programs::Error>(())
     /// ```
     pub fn apply(&self, cells: &Cells<'_>) -> Result<Scores, Error> {
-        self.score(&Cohort::new(cells, &self.design_for(cells)?)?)
+        self.apply_monitored(cells, &mcp_core::Silent)
+    }
+
+    /// [`apply`](Self::apply), with a monitor for its two passes over the matrix.
+    pub fn apply_monitored(
+        &self,
+        cells: &Cells<'_>,
+        monitor: &dyn mcp_core::Monitor,
+    ) -> Result<Scores, Error> {
+        self.score(&Cohort::monitored(cells, &self.design_for(cells)?, monitor)?)
     }
 
     pub(crate) fn score(&self, cohort: &Cohort<'_>) -> Result<Scores, Error> {

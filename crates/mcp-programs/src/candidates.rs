@@ -1,6 +1,6 @@
 //! The genes that follow a program's score within their own cell type.
 
-use mcp_core::{Monitor, linalg::column, stats};
+use mcp_core::{linalg::column, stats};
 use mcp_expr::{
     Cohort,
     screen::{self, Correlations, Request},
@@ -29,11 +29,10 @@ pub(crate) fn screen(
     cohort: &Cohort<'_>,
     requests: &[Request<'_>],
     preset: Preset,
-    monitor: &dyn Monitor,
 ) -> Result<Vec<Screened>, Error> {
     let names = cohort.cells().genes();
     if preset == Preset::Default {
-        let ranked = screen::partial_spearman(cohort, requests, monitor)?;
+        let ranked = screen::quick_partial_spearman(cohort, requests)?;
         let select = |(request, ranked): (&Request<'_>, Correlations)| {
             let of_score = |score: usize| {
                 let weakest = weakest_discovery(&ranked, score);
@@ -48,7 +47,7 @@ pub(crate) fn screen(
         return Ok(requests.par_iter().zip(ranked).map(select).collect());
     }
 
-    let linear = screen::pearson(cohort, requests, monitor)?;
+    let linear = screen::pearson(cohort, requests)?;
     let pool = |(request, linear): (&Request<'_>, &Correlations)| {
         let tops = (0..request.scores.len()).flat_map(|score| {
             strongest(
@@ -77,11 +76,7 @@ pub(crate) fn screen(
             correlations: linear[index].values.clone(),
         }
     };
-    Ok(screen::partial_spearman(cohort, &pooled, monitor)?
-        .into_iter()
-        .enumerate()
-        .map(select)
-        .collect())
+    Ok(screen::partial_spearman(cohort, &pooled)?.into_iter().enumerate().map(select).collect())
 }
 
 fn constant(request: &Request<'_>, correlations: &Correlations) -> Vec<usize> {

@@ -65,7 +65,7 @@ impl Fit {
         let monitor = discovery.search.monitor();
         let (views, components) = (discovery.views, discovery.components());
         let cohort = views.cohort;
-        let search = GeneSearch::new(discovery, test, resamples, monitor)?;
+        let search = GeneSearch::new(discovery, test, resamples)?;
         let mut found = search.parts(monitor)?;
 
         let candidates = components.iter().enumerate().map(|(index, component)| Candidate {

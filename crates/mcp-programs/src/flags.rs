@@ -9,6 +9,8 @@ use crate::Part;
 /// The share of a program's gene correlations that contamination must explain, on average over its
 /// cell types. A real response can reach half of this, because it also favours some types' genes.
 const AMBIENT_SHARE: f64 = 0.2;
+/// A pattern is taken to be at least this much signal, as a smaller share cannot be measured.
+const LEAST_SIGNAL: f64 = 0.25;
 /// The genes needed for each cell type that is tried as a source of contamination.
 const GENES_PER_SOURCE: usize = 15;
 /// The share of a score's weight that sex or mitochondrial genes must carry.
@@ -58,6 +60,16 @@ impl Pattern<'_> {
             .filter(|(_, value)| !value.is_nan())
     }
 
+    /// The share of the squared correlations that noise cannot account for. A score that is fitted to
+    /// pure noise reaches the edge of the Marchenko-Pastur law.
+    fn signal_share(&self) -> f64 {
+        let (count, squares) = self.genes().fold((0.0, 0.0), |(count, squares), (_, value)| {
+            (count + 1.0, squares + value * value)
+        });
+        let noise = (1.0 + f64::sqrt(count / self.cell_type.rows().len() as f64)).powi(2);
+        (1.0 - noise / squares).max(LEAST_SIGNAL)
+    }
+
     /// The adjusted R² of the correlations, regressed on some functions of the gene.
     fn explained_by(&self, regressors: impl Iterator<Item = impl Fn(usize) -> f64>) -> f64 {
         let (genes, mut values): (Vec<usize>, Vec<f64>) = self.genes().unzip();
@@ -73,8 +85,8 @@ impl Pattern<'_> {
     }
 }
 
-/// The share of a pattern that follows how far other types' RNA would move each gene against its
-/// counting noise. Zero for values that can be negative.
+/// The share of a pattern's signal that follows how far other types' RNA would move each gene against
+/// its counting noise. Zero for values that can be negative.
 pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>) -> f64 {
     let name = pattern.cell_type.name();
     let Some(own) = cohort.profiles().get(name).map(|profile| &profile.shares) else { return 0.0 };
@@ -87,11 +99,12 @@ pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>) -> f64 {
     // In a small panel, many types together would explain any pattern.
     others.sort_by_key(|profile| std::cmp::Reverse(profile.cells));
     others.truncate(pattern.cell_type.genes().len().div_ceil(GENES_PER_SOURCE));
-    pattern.explained_by(others.iter().map(|other| {
+    let explained = pattern.explained_by(others.iter().map(|other| {
         |gene: usize| {
             (other.shares[gene] - own[gene]) / (own[gene] + 0.1 * other.shares[gene]).sqrt()
         }
-    }))
+    }));
+    (explained / pattern.signal_share()).min(1.0)
 }
 
 /// The share of a pattern that is a copy of a partner's, as when transcripts are assigned to a

@@ -37,7 +37,6 @@ impl<'a> GeneSearch<'a> {
         discovery: &'a Discovery<'a>,
         test: &'a dyn GeneTest,
         resamples: usize,
-        monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
         let (views, components) = (discovery.views, discovery.components());
         let of_view = |view: usize| {
@@ -59,7 +58,7 @@ impl<'a> GeneSearch<'a> {
             scores,
         });
         let screened =
-            candidates::screen(views.cohort, &requests.collect::<Vec<_>>(), views.preset, monitor)?;
+            candidates::screen(views.cohort, &requests.collect::<Vec<_>>(), views.preset)?;
         Ok(Self {
             resampling: Resampling::new(discovery, resamples)?,
             test,
@@ -268,6 +267,7 @@ impl<'a> GeneSearch<'a> {
                 self.place(candidate, view),
             ),
         };
+        // Only neighbours exchange transcripts.
         let partners = self.discovery.components()[candidate]
             .members
             .iter()

@@ -6,13 +6,12 @@
 //! 3. [`Fit`] gives each program its genes, and each cell its scores.
 //!
 //! ```
-//! use mcp_core::Silent;
 //! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
 //! use mcp_programs::{Discovery, Fit, Views};
 //!
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
-//! let pcs = features::principal_components(&cohort, 2000, 30, &Silent)?;
+//! let pcs = features::principal_components(&cohort, 2000, 30)?;
 //! let views = Views::new(&cohort, &pcs, &Default::default())?;
 //! let discovery = Discovery::new(&views, mcp_pmd::Search::new(&Default::default())?)?;
 //! let fit = Fit::new(&discovery, &mcp_programs::MixedModel, 30)?;

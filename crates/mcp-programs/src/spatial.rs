@@ -126,7 +126,7 @@ impl Fit {
             .filter(|name| self.scores().samples().position(name).is_some())
             .cloned()
             .collect();
-        let cohort = in_niches(Cohort::new(cells, &design)?, positions, builder)?;
+        let cohort = in_niches(Cohort::monitored(cells, &design, monitor)?, positions, builder)?;
         let (tissue, scores) = (tissue(&cohort, positions)?, self.score(&cohort)?);
         let diameter = diameter.unwrap_or_else(|| 8.0 * tissue.spacing());
         let by_row = |rows: &[usize], values: Vec<f64>| {
@@ -135,10 +135,10 @@ impl Fit {
             all
         };
         design.merge_all(&cohort);
-        let together = Cohort::new(cells, &design)?;
+        let together = Cohort::monitored(cells, &design, monitor)?;
         let baselines = [
-            features::principal_components(&together, GENES, PCS, monitor)?,
-            features::scaled_genes(&together, GENES, monitor)?,
+            features::principal_components(&together, GENES, PCS)?,
+            features::scaled_genes(&together, GENES)?,
         ];
 
         let names: Vec<&str> = cohort.types().iter().map(|cell_type| cell_type.name()).collect();

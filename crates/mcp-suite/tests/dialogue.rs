@@ -306,7 +306,7 @@ fn layout_threads_and_memory_change_nothing() {
     let expected = on_threads(1);
     assert!(expected.contains("gene0") && on_threads(2) == expected);
     assert!(
-        text(&fit_with(&cohort.unsorted(true), |settings| settings.memory_mb = 1).unwrap())
+        text(&fit_with(&cohort.unsorted(true), |settings| settings.memory_mb = Some(1)).unwrap())
             == expected
     );
     assert!(text(&fit_with(&cohort.unsorted(false), |_| {}).unwrap()) == expected);

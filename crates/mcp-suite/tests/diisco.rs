@@ -174,7 +174,7 @@ fn groups_are_fitted_apart_and_compared() {
     assert_eq!(both.group("x").unwrap().edges(), fit(&clean()).networks()[0].edges());
     assert!(both.group("x").unwrap().agreement(both.group("y").unwrap()).pearson > 0.99);
     let tables = both.tables();
-    assert_eq!((tables[1].column("group").unwrap().count(), tables[3].rows().len()), (12, 6));
+    assert_eq!((tables[1].column("group").unwrap().count(), tables[4].rows().len()), (12, 6));
     assert!(
         fit_with(&(text + "\nz,1,1,2,3"), "group = 'run'")
             .unwrap_err()

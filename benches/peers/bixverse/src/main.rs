@@ -1,6 +1,6 @@
-//! Times bixverse-sc's DIALOGUE on a folder that `dialogue-peers` exported.
+//! Times bixverse-sc's DIALOGUE on a folder that `peers` exported.
 //!
-//! Usage: `bixverse-peer DIR PROGRAMS`. Prints the seconds and the peak resident megabytes.
+//! Usage: `bixverse-peer DIR PROGRAMS samples|niches`. Prints the seconds and the peak resident megabytes.
 
 use std::{error::Error, fs, io::Read, path::Path, time::Instant};
 
@@ -18,8 +18,8 @@ fn array<T: bytemuck::Pod>(folder: &Path, name: &str) -> std::io::Result<Vec<T>>
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().collect();
-    let [_, folder, programs] = arguments.as_slice() else {
-        return Err("usage: bixverse-peer DIR PROGRAMS".into());
+    let [_, folder, programs, units] = arguments.as_slice() else {
+        return Err("usage: bixverse-peer DIR PROGRAMS samples|niches".into());
     };
     let folder = Path::new(folder);
     let types: Vec<u32> = array(folder, "types")?;
@@ -47,6 +47,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let all_genes: Vec<usize> = (0..genes).collect();
     let mut settings = DialogueParams::default();
     settings.pmd.k = programs.parse()?;
+    settings.pmd.spatial = units == "niches";
 
     let start = Instant::now();
     dialogue_metacells(&matrix, &members, &features, &samples, &quality, &all_genes, &settings, 0)?;

@@ -38,7 +38,7 @@ struct Arguments {
 
 impl Arguments {
     fn wants(&self, row: &str) -> bool {
-        self.rows.is_empty() || self.rows.iter().any(|start| row.starts_with(start))
+        mcp_benches::wants(&self.rows, row)
     }
 
     /// Measures `count` cohorts of one design, in parallel. The result is by preset, then by cohort.

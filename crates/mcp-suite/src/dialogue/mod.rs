@@ -138,13 +138,16 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Stage 1: checks the cells, and sorts them into types and samples or niches.
-    pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error> {
+    pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error>
+    where
+        'a: 'c,
+    {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
         self.settings
             .phenotype
             .iter()
             .try_for_each(|name| cells.annotations().column(name).map(drop))?;
-        let cohort = || Cohort::new(cells, &self.settings.design());
+        let cohort = || Cohort::monitored(cells, &self.settings.design(), self.monitor);
         if self.settings.niches.is_none() && self.niche_builder.is_none() {
             return Ok(cohort()?);
         }
@@ -168,8 +171,7 @@ impl<'a> Pipeline<'a> {
     /// Stage 2: each cell type's per-cell features.
     pub fn features(&self, cohort: &Cohort<'_>) -> Result<Vec<Features>, Error> {
         let Settings { variable_genes, components, .. } = self.settings;
-        let pcs =
-            || features::principal_components(cohort, variable_genes, components, self.monitor);
+        let pcs = || features::principal_components(cohort, variable_genes, components);
         let mut all = match (&self.settings.embedding, self.settings.feature_kind()) {
             _ if let Some(extractor) = self.extractor => cohort
                 .types()
@@ -181,9 +183,7 @@ impl<'a> Pipeline<'a> {
                 pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
             }
             (None, FeatureKind::Pcs) => pcs()?,
-            (None, FeatureKind::Genes) => {
-                features::scaled_genes(cohort, variable_genes, self.monitor)?
-            }
+            (None, FeatureKind::Genes) => features::scaled_genes(cohort, variable_genes)?,
         };
         for (cell_type, genes) in &self.settings.signatures {
             all[cohort.position(cell_type)?] = features::signature(cohort, cell_type, genes)?;

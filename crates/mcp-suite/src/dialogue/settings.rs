@@ -89,8 +89,9 @@ pub struct Settings {
     pub phenotype: Option<String>,
     /// The seed of the permutations; 0.
     pub seed: Seed,
-    /// Megabytes for transposed copies of the matrix; 256. It does not affect results.
-    pub memory_mb: usize,
+    /// Megabytes for transposed copies of the matrix; 256, or 1,536 if it is read from disk.
+    /// It does not affect results.
+    pub memory_mb: Option<usize>,
 }
 
 impl Default for Settings {

@@ -130,14 +130,11 @@ impl<'a> Pipeline<'a> {
         let mut design = Design::default();
         (design.sample, design.cell_type, design.cell_types, design.donor) =
             (time, cell_type, cell_types, Some(String::new()));
-        let cohort = Cohort::new(cells, &design)?;
+        let cohort = Cohort::monitored(cells, &design, self.monitor)?;
         let times: Vec<f64> =
             cohort.units().names().iter().flat_map(|time| time.trim().parse()).collect();
         let genes = pairs.iter().flat_map(LigandReceptor::genes).collect();
-        Ok(Signalling::new(
-            markers::snapshots(&cohort, &times, &genes, gene_fdr, self.monitor)?,
-            pairs,
-        )?)
+        Ok(Signalling::new(markers::snapshots(&cohort, &times, &genes, gene_fdr)?, pairs)?)
     }
 
     /// The edges with enough pairs.

@@ -1,111 +1,20 @@
-//! Times DIALOGUE from a matrix and PCs to signatures, beside bixverse-sc.
-//!
-//! Each tool runs in a process of its own, on the same exported arrays, at its default settings.
+//! Plain arrays on disk, which give this library and bixverse-sc the same input.
 
 use std::{
     io::Read,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use bytemuck::Pod;
-use clap::Parser;
-use mcp_benches::{Outcome, data, numbers_from, peak_megabytes, rust_peer, seconds};
+use mcp_benches::Outcome;
 use mcp_suite::{
     Cells, Matrix,
-    dialogue::{self, Pipeline, Settings},
-    expr::simulate::{Planted, Simulation},
+    dialogue::{Pipeline, Settings},
     nalgebra::DMatrix,
 };
 
-#[derive(Parser)]
-struct Arguments {
-    /// Runs per figure; the median is shown
-    #[arg(long, default_value_t = 3)]
-    runs: usize,
-    /// Keeps the exported inputs in this folder
-    #[arg(long)]
-    keep: Option<PathBuf>,
-    /// Times one exported input: FOLDER PROGRAMS csc|csr
-    #[arg(long, num_args = 3)]
-    only: Vec<String>,
-}
-
-fn main() -> Outcome {
-    let arguments = Arguments::parse();
-    if let [folder, programs, layout] = &arguments.only[..] {
-        let (cells, mut settings) = (import(Path::new(folder), layout)?, Settings::default());
-        (settings.programs, settings.embedding) = (programs.parse()?, Some("pcs".into())); settings.resamples = 0;
-        println!("{} {}", seconds(1, || Ok(dialogue::fit(&cells, &settings)?))?, peak_megabytes()?);
-        return Ok(());
-    }
-    let scratch = tempfile::tempdir()?;
-    let root = arguments.keep.as_deref().unwrap_or(scratch.path());
-    let simulated = |cells, genes, cell_types, samples, programs| {
-        let mut design = Simulation::default();
-        (design.cells, design.genes, design.cell_types, design.samples) =
-            (cells, genes, cell_types, samples);
-        design.programs = vec![Planted::default(); programs];
-        design.run().map(|simulated| simulated.cells)
-    };
-    println!(
-        "| Input | bixverse-sc | Ours, CSC | Ours, CSR | Ours, from counts with PCA |\n| --- | --- | --- | --- | --- |"
-    );
-    compare("small", simulated(6000, 2000, 3, 30, 3)?, &[], 3, root, arguments.runs)?;
-    if let Some(path) = data("data/cohorts/kang.h5ad") {
-        let cells = mcp_suite::io::CellFile::new(path).read()?;
-        let types = cells.annotations().factor("cell_type")?.into_owned();
-        let mut sized: Vec<_> = types.groups().iter().map(Vec::len).zip(types.levels()).collect();
-        sized.sort();
-        let largest: Vec<String> =
-            sized.iter().rev().take(5).map(|(_, name)| (*name).clone()).collect();
-        compare("kang", cells, &largest, 3, root, arguments.runs)?;
-    }
-    compare("large", simulated(100_000, 10_000, 5, 60, 5)?, &[], 5, root, arguments.runs)
-}
-
-fn compare(
-    name: &str,
-    cells: Cells<'_>,
-    types: &[String],
-    programs: usize,
-    root: &Path,
-    runs: usize,
-) -> Outcome {
-    let mut settings = Settings::default();
-    (settings.cell_types, settings.programs) = (types.to_vec(), programs);
-    let whole = seconds(runs, || Ok(dialogue::fit(&cells, &settings)?))?;
-    let folder = root.join(name);
-    let nonzeros = export(&cells, &settings, &folder)?;
-    drop(cells);
-
-    let median = |command: &mut Command| -> Outcome<Vec<f64>> {
-        let mut all = (0..runs).map(|_| numbers_from(command)).collect::<Outcome<Vec<_>>>()?;
-        all.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        Ok(all.swap_remove(runs / 2))
-    };
-    let theirs = median(rust_peer("bixverse").arg(&folder).arg(programs.to_string()))?;
-    print!(
-        "| {name}, {:.1} million non-zeros | {:.2} s, {:.0} MB |",
-        nonzeros as f64 / 1e6,
-        theirs[0],
-        theirs[1]
-    );
-    for layout in ["csc", "csr"] {
-        let ours = median(
-            Command::new(std::env::current_exe()?)
-                .arg("--only")
-                .arg(&folder)
-                .args([&programs.to_string(), layout]),
-        )?;
-        print!(" {:.3} s ({:.1}x), {:.0} MB |", ours[0], theirs[0] / ours[0], ours[1]);
-    }
-    println!(" {whole:.2} s |");
-    Ok(())
-}
-
 /// Writes the chosen cells' counts in both layouts, their log values, labels and PCs.
-fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome<usize> {
+pub fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome {
     std::fs::create_dir_all(folder)?;
     let write = |name: &str, bytes: &[u8]| std::fs::write(folder.join(name), bytes);
     let pipeline = Pipeline::new(settings)?;
@@ -139,7 +48,6 @@ fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome<usiz
     });
     write("pcs", bytemuck::cast_slice(&pcs.collect::<Vec<_>>()))?;
 
-    let mut nonzeros = 0;
     for (layout, by_cell) in [("csr", true), ("csc", false)] {
         let mut lines = vec![Vec::new(); if by_cell { order.len() } else { cells.genes().len() }];
         let position = |row| order.binary_search_by_key(&row, |cell| cell.0).ok();
@@ -167,14 +75,12 @@ fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome<usiz
             &format!("{layout}.values"),
             bytemuck::cast_slice(&field(|entry| entry.2.to_bits())),
         )?;
-        nonzeros = lines.iter().map(Vec::len).sum();
     }
-    write("genes", cells.genes().join("\n").as_bytes())?;
-    Ok(nonzeros)
+    Ok(write("genes", cells.genes().join("\n").as_bytes())?)
 }
 
 /// Reads the counts; normalising them is part of what is timed.
-fn import(folder: &Path, layout: &str) -> Outcome<Cells<'static>> {
+pub fn import(folder: &Path, layout: &str) -> Outcome<Cells<'static>> {
     fn array<T: Pod>(path: PathBuf) -> Outcome<Vec<T>> {
         let mut file = std::fs::File::open(path)?;
         let mut values = vec![T::zeroed(); file.metadata()?.len() as usize / size_of::<T>()];

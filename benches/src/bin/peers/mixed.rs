@@ -15,7 +15,7 @@ const PEER_GENES: usize = 30;
 /// Lanes cross the samples; donors hold two samples each.
 const LANES: usize = 20;
 
-fn main() -> Outcome {
+pub fn run() -> Outcome {
     println!(
         "| Cells, samples | Model | Peer | Peer per fit | Ours per fit | Ratio | Largest difference |\n|{}",
         " --- |".repeat(7)

@@ -1,6 +1,5 @@
 //! Times DIISCO beside the authors' package.
 
-use clap::Parser;
 use mcp_benches::{Outcome, data, numbers_from, python, seconds};
 use mcp_suite::{
     Seed, Table,
@@ -10,18 +9,12 @@ use mcp_suite::{
     io::TextTable,
 };
 
-#[derive(Parser)]
-struct Arguments {
-    /// The package's Adam steps on CAR-T; its default is 1,000. Zero skips the package
-    #[arg(long, default_value_t = 1000)]
-    steps: usize,
-    /// Its steps on 100 types. Fewer than its default favours the package, and saves minutes
-    #[arg(long, default_value_t = 350)]
-    large_steps: usize,
-}
+/// The package's default number of Adam steps.
+const STEPS: usize = 1000;
+/// Fewer steps on 100 types favour the package, and save minutes.
+const LARGE_STEPS: usize = 350;
 
-fn main() -> Outcome {
-    let Arguments { steps, large_steps } = Arguments::parse();
+pub fn run() -> Outcome {
     println!("| Job | Authors' package | Ours | Ratio |\n| --- | --- | --- | --- |");
     if let (Some(counts), Some(prior)) =
         (data("data/time/cart_c_counts.csv"), data("data/time/cart_c_prior.csv"))
@@ -31,7 +24,7 @@ fn main() -> Outcome {
             &TextTable::open(counts)?.columns()?,
             &TextTable::open(prior)?.prior()?,
             None,
-            steps,
+            STEPS,
             1000,
         )?;
     }
@@ -47,7 +40,7 @@ fn main() -> Outcome {
         &truth.table()?,
         &prior,
         Some(Values::Abundances),
-        large_steps,
+        LARGE_STEPS,
         0,
     )
 }
@@ -80,11 +73,7 @@ fn compare(
         .map(|kernel| kernel.parameters()[0]);
     let arguments =
         [steps as f64, lengths[0], lengths[1], draws as f64].map(|number| number.to_string());
-    let theirs = if steps == 0 {
-        vec![f64::NAN; 2]
-    } else {
-        numbers_from(python("diisco_package.py").arg(folder.path()).args(arguments))?
-    };
+    let theirs = numbers_from(python("diisco_package.py").arg(folder.path()).args(arguments))?;
 
     let row = |job: &str, theirs: f64, ours: f64| {
         println!("| {name}: {job} | {theirs:.1} s | {:.1} ms | {:.0}x |", ours * 1e3, theirs / ours)

@@ -1,0 +1,48 @@
+//! Times this library beside other tools, on the same inputs, and prints the ratios.
+
+mod arrays;
+mod dialogue;
+mod diisco;
+mod mixed;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use mcp_benches::Outcome;
+
+#[derive(Parser)]
+struct Arguments {
+    /// Any of: small, kang, wide, large, tissue-CELLS, mixed, diisco; all if none is given
+    rows: Vec<String>,
+    /// Runs of each DIALOGUE; the median is shown
+    #[arg(long, default_value_t = 3)]
+    runs: usize,
+    /// Leaves out scanpy, and with it the comparison from file to report
+    #[arg(long)]
+    no_scanpy: bool,
+    /// Keeps the exported inputs in this folder, and reuses those that are there
+    #[arg(long)]
+    keep: Option<PathBuf>,
+    /// Times one exported input in this process: FOLDER csc|csr|cells|file
+    #[arg(long, num_args = 2, hide = true)]
+    only: Vec<String>,
+}
+
+fn main() -> Outcome {
+    let arguments = Arguments::parse();
+    if let [folder, way] = &arguments.only[..] {
+        return dialogue::time_ours(folder.as_ref(), way);
+    }
+    let scratch = tempfile::tempdir()?;
+    let root = arguments.keep.as_deref().unwrap_or(scratch.path());
+    let usual =
+        ["small", "kang", "wide", "large", "tissue-100000", "mixed", "diisco"].map(String::from);
+    for name in if arguments.rows.is_empty() { &usual[..] } else { &arguments.rows } {
+        match name.as_str() {
+            "mixed" => mixed::run()?,
+            "diisco" => diisco::run()?,
+            _ => dialogue::compare(name, &root.join(name), arguments.runs, !arguments.no_scanpy)?,
+        }
+    }
+    Ok(())
+}

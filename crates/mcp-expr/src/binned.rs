@@ -1,0 +1,173 @@
+//! Correlations with ranks that are read off each gene's histogram.
+//!
+//! Exact ranks need whole genes, so the matrix must be transposed and each gene sorted. Here one pass
+//! counts each gene's values in bins of equal logarithmic width, and a second interpolates each
+//! value's rank within its bin. Neither holds more than a block of cells.
+
+use std::sync::Mutex;
+
+use mcp_core::{
+    Block, Error,
+    linalg::{add_scaled, vectorised},
+};
+use rayon::prelude::*;
+
+use crate::{
+    Cohort,
+    screen::Request,
+    targets::{LANES, Targets},
+};
+
+/// A gene's edges. The first is always zero, which leaves one bin fewer.
+const EDGES: usize = 64;
+
+/// The bytes that the tables take for each gene of each request, on one thread.
+pub(crate) const BYTES_PER_GENE: usize = 8 * (EDGES + LANES);
+
+/// The bins, over the bits of positive numbers, which rise about as their logarithms do.
+#[derive(Clone, Copy)]
+struct Bins {
+    lowest: i32,
+    per_bit: f32,
+}
+
+impl Bins {
+    fn new([lowest, highest]: [f32; 2]) -> Self {
+        let [lowest, highest] = [lowest, highest].map(|value| value.to_bits() as i32);
+        Self { lowest, per_bit: (EDGES as f32 - 1.01) / (highest - lowest).max(1) as f32 }
+    }
+
+    /// A value's bin, and how far it lies into it.
+    #[inline(always)]
+    fn place(self, value: f32) -> (usize, f32) {
+        let position = (value.to_bits() as i32).wrapping_sub(self.lowest) as f32 * self.per_bit;
+        // Adding 2²³ leaves the nearest whole number in the low bits, without a slow conversion.
+        let rounded = (position - 0.5).clamp(0.0, EDGES as f32 - 2.0) + 8_388_608.0;
+        (rounded.to_bits() as usize % EDGES, position - (rounded - 8_388_608.0))
+    }
+}
+
+/// A requested cell.
+#[derive(Clone, Copy)]
+struct Place {
+    request: u32,
+    /// Its position in its cell type.
+    cell: u32,
+    factor: f32,
+}
+
+/// For each request, its correlations gene after gene. The requests must be for different cell
+/// types, and no value may be negative.
+pub(crate) fn correlate(
+    cohort: &Cohort<'_>,
+    requests: &[(&Request<'_>, &Targets)],
+) -> Result<Vec<Vec<f64>>, Error> {
+    let (genes, bins) = (cohort.cells().genes().len(), Bins::new(cohort.scaled_range));
+    let mut places = vec![None; cohort.cells().len()];
+    for ((request, _), index) in requests.iter().zip(0..) {
+        for (&row, cell) in request.cell_type.rows().iter().zip(0..) {
+            places[row] = Some(Place { request: index, cell, factor: cohort.scaled(row, 1.0) });
+        }
+    }
+    let edges = &edge_ranks(cohort, requests, &places, bins)?[..];
+    let groups = requests.iter().map(|(_, targets)| targets.lanes.len()).max().unwrap_or(0);
+
+    let of_block = |block: &Block<'_>| {
+        let mut sums = vec![[0.0; LANES]; groups * requests.len() * genes];
+        for (group, sums) in sums.chunks_mut((requests.len() * genes).max(1)).enumerate() {
+            let select = |row: usize| {
+                let Place { request, cell, factor } = places[row]?;
+                let lanes = &requests[request as usize].1.lanes.get(group)?[cell as usize];
+                Some((request, (request * genes as u32, factor, lanes)))
+            };
+            vectorised(
+                #[inline(always)]
+                || {
+                    block.for_each_staged(
+                        select,
+                        #[inline(always)]
+                        |(offset, factor, lanes), gene, value| {
+                            let (at, (bin, depth)) =
+                                (offset as usize + gene, bins.place(value * factor));
+                            let (low, high) = (edges[at][bin], edges[at][(bin + 1) % EDGES]);
+                            (at, f64::from(low + depth * (high - low)), lanes)
+                        },
+                        #[inline(always)]
+                        |(at, rank, lanes)| Targets::add(&mut sums[at], lanes, rank),
+                    );
+                },
+            );
+        }
+        Ok(sums)
+    };
+    let sums = cohort.fold_blocks("correlating genes", of_block, |mut first, later| {
+        add_scaled(first.as_flattened_mut(), 1.0, later.as_flattened());
+        first
+    })?;
+    let of_request = |(index, (request, targets)): (usize, &(&Request<'_>, &Targets))| {
+        let mut all = vec![f64::NAN; request.genes.len() * request.scores.len()];
+        for (&gene, out) in request.genes.iter().zip(all.chunks_mut(request.scores.len())) {
+            let of_gene = (0..targets.lanes.len())
+                .map(|group| sums[(group * requests.len() + index) * genes + gene]);
+            targets.correlations(of_gene, out);
+        }
+        all
+    };
+    Ok(requests.par_iter().enumerate().map(of_request).collect())
+}
+
+/// For each request and gene: the rank at each bin's lower edge, less the rank of the zeros.
+fn edge_ranks(
+    cohort: &Cohort<'_>,
+    requests: &[(&Request<'_>, &Targets)],
+    places: &[Option<Place>],
+    bins: Bins,
+) -> Result<Vec<[f32; EDGES]>, Error> {
+    let genes = cohort.cells().genes().len();
+    // Counts add up in any order, so blocks take turns with as few tables as there are threads.
+    let idle = Mutex::new(Vec::new());
+    let count = |block: &Block<'_>| {
+        let table = idle.lock().ok().and_then(|mut idle| idle.pop());
+        let mut table = table.unwrap_or_else(|| vec![0u32; requests.len() * genes * EDGES]);
+        let counts = &mut table[..];
+        vectorised(
+            #[inline(always)]
+            || {
+                block.for_each_staged(
+                    |row| {
+                        places[row].map(|place| {
+                            (place.request, (place.request * genes as u32, place.factor))
+                        })
+                    },
+                    #[inline(always)]
+                    |(offset, factor), gene, value| {
+                        (offset as usize + gene) * EDGES + bins.place(value * factor).0
+                    },
+                    #[inline(always)]
+                    |at| counts[at] += 1,
+                );
+            },
+        );
+        idle.lock().into_iter().zip([table]).for_each(|(mut idle, table)| idle.push(table));
+        Ok(())
+    };
+    cohort.fold_blocks("ranking genes", count, |(), ()| ())?;
+    let tables: Vec<Vec<u32>> = idle.into_inner().unwrap_or_default();
+    let of_gene = |at: usize| {
+        let mut counts = [0u32; EDGES];
+        for table in &tables {
+            counts
+                .iter_mut()
+                .zip(&table[at * EDGES..][..EDGES])
+                .for_each(|(sum, count)| *sum += count);
+        }
+        let zeros = requests[at / genes].0.cell_type.rows().len() as f32
+            - counts.iter().sum::<u32>() as f32;
+        let mut below = 0;
+        counts.map(|count| {
+            below += count;
+            (below - count) as f32 + zeros / 2.0
+        })
+    };
+    Ok((0..requests.len() * genes).into_par_iter().with_min_len(256).map(of_gene).collect())
+}
