@@ -128,6 +128,7 @@ impl Factor {
     }
 
     /// The position of a row's label among the levels.
+    #[inline]
     pub fn code(&self, row: usize) -> Option<usize> {
         self.codes.get(row).filter(|&&code| code != MISSING).map(|&code| code as usize)
     }

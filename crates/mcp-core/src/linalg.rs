@@ -163,6 +163,19 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     (halves[0] + halves[2]) + (halves[1] + halves[3]) + rest
 }
 
+/// The sum of a function of the values, in lanes like [`dot`].
+#[inline(always)]
+pub(crate) fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut lanes = [0.0; 8];
+    for chunk in chunks {
+        for lane in 0..8 {
+            lanes[lane] += term(chunk[lane]);
+        }
+    }
+    rest.iter().map(|&value| term(value)).chain(lanes).sum()
+}
+
 /// Adds `factor * source` to `target`.
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {

@@ -11,15 +11,17 @@
 
 use statrs::function::{beta::checked_beta_reg, erf};
 
+use crate::linalg::{dot, sum_of};
+
 /// The arithmetic mean.
 pub fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+    sum_of(values, |value| value) / values.len() as f64
 }
 
 /// The mean, and the standard deviation with divisor n - 1.
 pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
     let centre = mean(values);
-    let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+    let squares = sum_of(values, |value| (value - centre).powi(2));
     (centre, (squares / values.len().saturating_sub(1) as f64).sqrt())
 }
 
@@ -28,7 +30,11 @@ pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
 pub fn standardise(values: &mut [f64]) -> bool {
     let (centre, sd) = mean_and_sd(values);
     let varies = sd > 1e-12 * centre.abs();
-    values.iter_mut().for_each(|value| *value = if varies { (*value - centre) / sd } else { 0.0 });
+    if varies {
+        values.iter_mut().for_each(|value| *value = (*value - centre) / sd);
+    } else {
+        values.fill(0.0);
+    }
     varies
 }
 
@@ -145,18 +151,24 @@ pub fn fisher_log_p(p_values: &[f64]) -> f64 {
 }
 
 /// Subtracts from each value the weighted mean of its group. Groups are numbered from 0, and values
-/// past the end of `groups` stay as they are.
+/// past the end of `groups` or `weights` stay as they are.
 pub fn centre_within(values: &mut [f64], groups: &[usize], weights: &[f64]) {
-    let mut sums = vec![(0.0, 0.0); groups.iter().max().map_or(0, |last| last + 1)];
-    // Summing a run of one group in registers is several times faster than going through memory.
-    let mut rows = values.iter().zip(weights);
-    for run in groups.chunk_by(|a, b| a == b) {
-        let add =
-            |(sum, total), (value, weight): (&f64, &f64)| (sum + weight * value, total + weight);
-        sums[run[0]] = rows.by_ref().take(run.len()).fold(sums[run[0]], add);
+    let count = values.len().min(groups.len()).min(weights.len());
+    // Work on a run of one group stays in registers, which is several times faster than going through memory.
+    let (mut runs, mut start) = (Vec::new(), 0);
+    for run in groups[..count].chunk_by(|a, b| a == b) {
+        runs.push((run[0], start..start + run.len()));
+        start += run.len();
     }
-    let means: Vec<f64> = sums.into_iter().map(|(sum, total)| sum / total).collect();
-    values.iter_mut().zip(groups).for_each(|(value, &group)| *value -= means[group]);
+    let mut sums = vec![(0.0, 0.0); runs.iter().map(|run| run.0 + 1).max().unwrap_or(0)];
+    for (group, rows) in runs.iter().cloned() {
+        sums[group].0 += dot(&values[rows.clone()], &weights[rows.clone()]);
+        sums[group].1 += sum_of(&weights[rows], |weight| weight);
+    }
+    for (group, rows) in runs {
+        let mean = sums[group].0 / sums[group].1;
+        values[rows].iter_mut().for_each(|value| *value -= mean);
+    }
 }
 
 /// The area under the ROC curve: the chance that a positive item scores above a negative one, with

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A gene's edges. The first is always zero, which leaves one bin fewer.
-const EDGES: usize = 64;
+const EDGES: usize = 32;
 
 /// The bytes that the tables take for each gene of each request, on one thread.
 pub(crate) const BYTES_PER_GENE: usize = 8 * (EDGES + LANES);

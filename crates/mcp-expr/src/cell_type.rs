@@ -80,10 +80,27 @@ impl CellType {
 
     /// The [`unit_means`](Self::unit_means) of some genes, by their positions in a panel of this type's cells.
     pub fn gene_means(&self, panel: &Panel, genes: &[usize]) -> Vec<Vec<f64>> {
+        // Consecutive cells are often of one unit. Giving them different sums lets the additions overlap.
+        let ways = if self.counts.len() * 32 < self.units.len() { 4 } else { 1 };
+        let mut places = Vec::from_iter(
+            self.units.iter().enumerate().map(|(cell, unit)| (unit * ways + cell % ways) as u32),
+        );
+        // A panel of other cells must not panic; its surplus goes to a spare sum.
+        places.resize(panel.cells(), (self.counts.len() * ways) as u32);
         let means = |&gene: &usize| {
-            self.unit_means(
-                panel.gene(gene).map(|entry| (entry.cell as usize, f64::from(entry.value))),
-            )
+            let mut sums = vec![0.0; self.counts.len() * ways + 1];
+            for tile in panel.tiles() {
+                crate::scatter::scatter(
+                    tile.gene(gene),
+                    &mut sums,
+                    |cell| places[cell] as usize,
+                    |sum, value| sum + value,
+                );
+            }
+            sums.chunks(ways)
+                .zip(&self.counts)
+                .map(|(sums, &count)| sums.iter().sum::<f64>() / count as f64)
+                .collect()
         };
         genes.par_iter().map(means).collect()
     }

@@ -29,6 +29,7 @@ mod overall;
 mod pca;
 mod ranks;
 mod scaled;
+mod scatter;
 pub mod screen;
 pub mod simulate;
 mod targets;

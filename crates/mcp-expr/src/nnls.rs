@@ -7,8 +7,8 @@ use nalgebra::DMatrix;
 /// Non-negative least squares: the `x >= 0` that minimises |A x - b|, from `gram` = A'A and
 /// `products` = A'b.
 ///
-/// This is Lawson and Hanson's active-set method on an updated Cholesky factor, so it costs
-/// O(columns³) whatever the number of rows. Collinear columns are allowed.
+/// This is Lawson and Hanson's active-set method on an updated Cholesky factor, started by coordinate
+/// descent. It costs O(columns³) whatever the number of rows. Collinear columns are allowed.
 ///
 /// ```
 /// let gram = nalgebra::DMatrix::identity(2, 2);
@@ -32,45 +32,50 @@ fn solve(gram: &DMatrix<f64>, products: &[f64]) -> Vec<f64> {
     let size = products.len();
     let tolerance = 1e-11 * products.iter().fold(0.0f64, |most, product| most.max(product.abs()));
     let mut free = FreeSet { gram, members: Vec::new(), factor: Vec::new() };
-    let mut x = vec![0.0; size];
-    let mut gradient = products.to_vec();
+    let mut x = rough_solution(gram, products);
+    // The doubtful coefficients go last, where they are cheap to remove.
+    let mut order = Vec::from_iter((0..size).filter(|&j| x[j] > 0.0));
+    order.sort_by(|&a, &b| x[b].total_cmp(&x[a]));
+    for j in order {
+        x[j] *= f64::from(free.insert(j));
+    }
+    let (mut target, mut gradient) = (free.solve(products), products.to_vec());
     // Every step lowers the residual, so the limit only guards against cycling by rounding.
     for _ in 0..10 * size {
-        let candidates = (0..size).filter(|&j| x[j] == 0.0 && gradient[j] > tolerance);
-        let Some(entering) = candidates.max_by(|&a, &b| gradient[a].total_cmp(&gradient[b])) else {
-            break;
-        };
-        gradient[entering] = 0.0;
-        if !free.insert(entering) {
-            continue;
-        }
-        let mut target = free.solve(products);
-        if target[target.len() - 1] <= 0.0 {
-            free.remove(target.len() - 1);
-            continue;
-        }
-        // Walk towards the unconstrained optimum, dropping each coefficient that reaches zero.
-        loop {
-            let blocked =
-                free.members.iter().zip(&target).enumerate().filter(|(_, (_, z))| **z <= 0.0);
-            let Some((leaving, step)) = blocked
-                .map(|(at, (&j, z))| (at, x[j] / (x[j] - z)))
-                .min_by(|a, b| a.1.total_cmp(&b.1))
-            else {
-                break;
-            };
-            free.members
-                .iter()
-                .zip(&target)
-                .for_each(|(&j, z)| x[j] = (x[j] + step * (z - x[j])).max(f64::MIN_POSITIVE));
-            x[free.members[leaving]] = 0.0;
-            free.remove(leaving);
-            target = free.solve(products);
-        }
+        free.walk(&mut x, target, products);
         gradient.copy_from_slice(products);
-        for (&j, &z) in free.members.iter().zip(&target) {
-            x[j] = z;
-            add_scaled(&mut gradient, -z, column(gram, j));
+        for &j in &free.members {
+            add_scaled(&mut gradient, -x[j], column(gram, j));
+        }
+        target = loop {
+            let candidates = (0..size).filter(|&j| x[j] == 0.0 && gradient[j] > tolerance);
+            let Some(entering) = candidates.max_by(|&a, &b| gradient[a].total_cmp(&gradient[b]))
+            else {
+                return x;
+            };
+            gradient[entering] = 0.0;
+            if free.insert(entering) {
+                match free.solve(products) {
+                    target if target[target.len() - 1] > 0.0 => break target,
+                    target => free.remove(target.len() - 1),
+                }
+            }
+        };
+    }
+    x
+}
+
+/// A few sweeps of coordinate descent, which find nearly the right coefficients to be positive.
+#[inline(always)]
+fn rough_solution(gram: &DMatrix<f64>, products: &[f64]) -> Vec<f64> {
+    let (mut x, mut gradient) = (vec![0.0; products.len()], products.to_vec());
+    for _ in 0..40 {
+        for j in (0..x.len()).filter(|&j| gram[(j, j)] > 0.0) {
+            let next = (x[j] + gradient[j] / gram[(j, j)]).max(0.0);
+            if next != x[j] {
+                add_scaled(&mut gradient, x[j] - next, column(gram, j));
+                x[j] = next;
+            }
         }
     }
     x
@@ -85,6 +90,25 @@ struct FreeSet<'a> {
 }
 
 impl FreeSet<'_> {
+    /// Moves `x` towards `target`, the members' unconstrained optimum, dropping each that reaches zero.
+    #[inline(always)]
+    fn walk(&mut self, x: &mut [f64], mut target: Vec<f64>, products: &[f64]) {
+        loop {
+            let blocked =
+                self.members.iter().zip(&target).enumerate().filter(|(_, (_, z))| **z <= 0.0);
+            let steps = blocked.map(|(at, (&j, z))| (at, x[j] / (x[j] - z)));
+            let Some((leaving, step)) = steps.min_by(|a, b| a.1.total_cmp(&b.1)) else { break };
+            self.members
+                .iter()
+                .zip(&target)
+                .for_each(|(&j, z)| x[j] = (x[j] + step * (z - x[j])).max(f64::MIN_POSITIVE));
+            x[self.members[leaving]] = 0.0;
+            self.remove(leaving);
+            target = self.solve(products);
+        }
+        self.members.iter().zip(target).for_each(|(&j, z)| x[j] = z);
+    }
+
     #[inline(always)]
     fn forward(&self, right: &[f64]) -> Vec<f64> {
         let mut solved = Vec::with_capacity(self.members.len() + 1);

@@ -12,7 +12,7 @@ use mcp_core::{
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::ScaledGenes;
+use crate::{ScaledGenes, scatter::scatter};
 
 /// Vectors multiplied at once: one SIMD register's worth.
 const BLOCK: usize = 4;
@@ -193,10 +193,14 @@ fn score_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
         || {
             let scores = &mut scores[..];
             for (gene, &weight) in weights.iter().enumerate() {
-                for entry in tile.gene(gene) {
-                    let score = &mut scores[entry.cell as usize - first];
-                    *score = plus(*score, entry.value, weight);
-                }
+                scatter(
+                    tile.gene(gene),
+                    scores,
+                    #[inline(always)]
+                    |cell| cell - first,
+                    #[inline(always)]
+                    |score, value| plus(score, value, weight),
+                );
             }
         },
     );
@@ -210,17 +214,19 @@ fn multiply_tile(tile: &Tile, weights: &[Lanes], shift: Lanes) -> Vec<Lanes> {
         #[inline(always)]
         || {
             for (gene, product) in products.iter_mut().enumerate() {
-                // Two sums hide the latency of the additions.
-                let (pairs, rest) = tile.gene(gene).as_chunks::<2>();
-                let (mut even, mut odd) = ([0.0; BLOCK], [0.0; BLOCK]);
-                for [a, b] in pairs {
-                    even = plus(even, a.value, scores[a.cell as usize - first]);
-                    odd = plus(odd, b.value, scores[b.cell as usize - first]);
+                // Four sums hide the latency of the additions.
+                let (runs, rest) = tile.gene(gene).as_chunks::<4>();
+                let mut sums = [[0.0; BLOCK]; 4];
+                for run in runs {
+                    for at in 0..4 {
+                        sums[at] =
+                            plus(sums[at], run[at].value, scores[run[at].cell as usize - first]);
+                    }
                 }
-                if let [last] = rest {
-                    even = plus(even, last.value, scores[last.cell as usize - first]);
+                for entry in rest {
+                    sums[0] = plus(sums[0], entry.value, scores[entry.cell as usize - first]);
                 }
-                *product = plus(even, 1.0, odd);
+                *product = plus(plus(sums[0], 1.0, sums[1]), 1.0, plus(sums[2], 1.0, sums[3]));
             }
         },
     );

@@ -1,5 +1,11 @@
-use mcp_core::{linalg::Operand, panel::Panel};
+use mcp_core::{
+    linalg::Operand,
+    panel::{Panel, Tile},
+};
 use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use crate::scatter::scatter;
 
 /// The z-scores of a panel's genes over its cells, without storing them: centring is implicit, so
 /// the values stay sparse. A constant gene has z-scores of zero.
@@ -17,7 +23,7 @@ impl ScaledGenes {
     /// Measures each gene's mean and standard deviation (divisor n - 1).
     pub fn new(panel: Panel) -> Self {
         let cells = panel.cells() as f64;
-        let moments = (0..panel.genes()).map(|gene| {
+        let moments = (0..panel.genes()).into_par_iter().with_min_len(64).map(|gene| {
             let values = panel.gene(gene).map(|entry| f64::from(entry.value));
             let (sum, squares) = values
                 .fold((0.0, 0.0), |(sum, squares), value| (sum + value, squares + value * value));
@@ -55,9 +61,14 @@ impl ScaledGenes {
         let (mut sums, mut shift) = (vec![0.0; self.panel.cells()], 0.0);
         for (gene, weight) in weights.into_iter().filter(|&(_, weight)| weight != 0.0) {
             let (mean, scale) = self.mean_and_scale(gene);
-            self.panel.gene(gene).for_each(|entry| {
-                sums[entry.cell as usize] += weight * scale * f64::from(entry.value)
-            });
+            for tile in self.panel.tiles() {
+                scatter(
+                    tile.gene(gene),
+                    &mut sums,
+                    |cell| cell,
+                    |sum, value| sum + weight * scale * value,
+                );
+            }
             shift += weight * scale * mean;
         }
         sums.iter_mut().for_each(|sum| *sum -= shift);
@@ -85,20 +96,32 @@ impl ScaledGenes {
         Ok(genes.iter().map(product).collect())
     }
 
-    /// The inner products of some genes' z-scores with each other. One tile at a time is dense.
+    /// The inner products of some genes' z-scores with each other. A thread makes one tile at a time dense.
     pub fn gram(&self, genes: &[usize]) -> DMatrix<f64> {
-        let mut gram = DMatrix::zeros(genes.len(), genes.len());
-        let mut dense = Vec::new();
-        for tile in self.panel.tiles() {
+        self.gram_of(genes, self.panel.tiles())
+    }
+
+    fn gram_of(&self, genes: &[usize], tiles: &[Tile]) -> DMatrix<f64> {
+        if tiles.len() > 2 {
+            let (first, second) = tiles.split_at(tiles.len() / 2);
+            let (first, second) =
+                rayon::join(|| self.gram_of(genes, first), || self.gram_of(genes, second));
+            return first + second;
+        }
+        let (mut gram, mut dense) = (DMatrix::zeros(genes.len(), genes.len()), Vec::new());
+        for tile in tiles {
             let cells = tile.cells();
             dense.clear();
+            dense.reserve(cells.len() * genes.len());
             for &gene in genes {
                 let ((mean, scale), start) = (self.mean_and_scale(gene), dense.len());
                 dense.resize(start + cells.len(), -mean * scale);
-                for entry in tile.gene(gene) {
-                    dense[start + entry.cell as usize - cells.start] +=
-                        scale * f64::from(entry.value);
-                }
+                scatter(
+                    tile.gene(gene),
+                    &mut dense[start..],
+                    |cell| cell - cells.start,
+                    |_, value| (value - mean) * scale,
+                );
             }
             gram += Operand::from_columns(&dense, cells.len(), genes.len()).gram();
         }

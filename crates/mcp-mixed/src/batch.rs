@@ -1,4 +1,6 @@
-use mcp_core::linalg::{add_scaled, dot};
+use std::ops::Range;
+
+use mcp_core::linalg::{dot, vectorised};
 
 use crate::{
     Criterion, Error, TTest,
@@ -27,6 +29,12 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Batch {
     sums: Sums,
+    /// The groups by size class and stratum, so that each sum is over one stretch.
+    order: Vec<usize>,
+    /// Their mean rows in that order, column after column.
+    means: Vec<f64>,
+    classes: Vec<(usize, Range<usize>)>,
+    strata: Vec<(usize, Range<usize>)>,
 }
 
 /// The fit of one covariate of a [`Batch`].
@@ -43,7 +51,26 @@ pub struct GroupEffect {
 
 impl Batch {
     pub(crate) fn new(sums: Sums) -> Self {
-        Self { sums }
+        let mut order = Vec::from_iter(0..sums.group_class.len());
+        order.sort_by_key(|&group| (sums.group_class[group], sums.group_stratum.get(group)));
+        let stretches = |keys: &[usize]| {
+            let (mut end, runs) = (0, order[..keys.len()].chunk_by(|&a, &b| keys[a] == keys[b]));
+            Vec::from_iter(runs.map(|run| {
+                end += run.len();
+                (keys[run[0]], end - run.len()..end)
+            }))
+        };
+        let mut means = Vec::with_capacity(sums.group_means.len());
+        for column in 0..sums.width {
+            means.extend(order.iter().map(|group| sums.group_means[group * sums.width + column]));
+        }
+        Self {
+            classes: stretches(&sums.group_class),
+            strata: stretches(&sums.group_stratum),
+            means,
+            order,
+            sums,
+        }
     }
 
     /// Fits the model with `covariate` added: one value per level of the batch's factor, in the
@@ -57,32 +84,43 @@ impl Batch {
             covariate.len(),
             self.sums.group_class.len(),
         )?;
-        if let Some(row) = covariate.iter().position(|value| !value.is_finite()) {
+        let (centre, scale) = mcp_core::stats::mean_and_sd(covariate);
+        if !scale.is_finite()
+            && let Some(row) = covariate.iter().position(|value| !value.is_finite())
+        {
             return Err(Error::Missing { column: "the group-level covariate".into(), row });
         }
-        let mut standardised = covariate.to_vec();
-        if !mcp_core::stats::standardise(&mut standardised) {
+        let varies = scale > 1e-12 * centre.abs();
+        if !varies {
             return Ok(None);
         }
-        let scale = mcp_core::stats::mean_and_sd(covariate).1;
-        let between = self.with_spare_column(&standardised);
+        let factor = scale.recip();
+        let between = self.with_spare_column(&Vec::from_iter(
+            self.order.iter().map(|&group| (covariate[group] - centre) * factor),
+        ));
         Ok(with_parameter_count!(self.sums.parameters.len(), K => self.fit::<K>(&between, scale)))
     }
 
+    /// `covariate` is standardised, and in the batch's order.
     fn with_spare_column(&self, covariate: &[f64]) -> Between {
-        let Sums { width, ref group_means, ref group_class, ref group_stratum, .. } = self.sums;
+        let (width, mut between) = (self.sums.width, self.sums.between.clone());
         let (spare, packed) = (width - 2, at(width, 0));
-        let mut between = self.sums.between.clone();
-        for (group, (&value, means)) in
-            covariate.iter().zip(group_means.chunks_exact(width)).enumerate()
-        {
-            let products = &mut between.products[group_class[group] * packed..][..packed];
-            add_scaled(&mut products[at(spare, 0)..at(spare, spare)], value, means);
-            products[at(spare, spare)] += value * value;
-            products[at(spare + 1, spare)] += value * means[spare + 1];
-            if let Some(stratum) = group_stratum.get(group) {
-                between.totals[stratum * width + spare] += value;
-            }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (class, groups) in &self.classes {
+                    let (own, products) =
+                        (&covariate[groups.clone()], &mut between.products[class * packed..]);
+                    for (column, means) in self.means.chunks_exact(covariate.len()).enumerate() {
+                        let other = if column == spare { own } else { &means[groups.clone()] };
+                        products[at(column.max(spare), column.min(spare))] += dot(own, other);
+                    }
+                }
+            },
+        );
+        for (stratum, groups) in &self.strata {
+            between.totals[stratum * width + spare] +=
+                covariate[groups.clone()].iter().sum::<f64>();
         }
         between
     }
@@ -105,7 +143,9 @@ impl Batch {
             / (groups - 2.0);
         let ratio = between_groups * (rows as f64 - groups) / within[at(response, response)];
         // Never zero: there a variance that the data cannot determine would go unnoticed.
-        [if K == 1 && ratio.is_normal() { ratio.abs().ln().clamp(0.5, 10.0) } else { 1.0 }; K]
+        std::array::from_fn(|index| {
+            if index == 0 && ratio.is_normal() { ratio.abs().ln().clamp(0.5, 10.0) } else { 1.0 }
+        })
     }
 
     fn fit<const K: usize>(&self, between: &Between, scale: f64) -> Option<GroupEffect> {

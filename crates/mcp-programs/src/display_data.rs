@@ -19,8 +19,12 @@ pub(crate) fn ordered_groups(views: &Views<'_>, component: &Component) -> Vec<Ve
         let weights =
             component.members.iter().map(|&view| views.types()[view].view.weights()[unit].sqrt());
         let sum: f64 = component.members.iter().map(|&view| component.variates[(unit, view)]).sum();
-        Some((all.binary_search(&views.units().names()[unit]).ok()?, sum / weights.sum::<f64>()))
-            .filter(|(_, score)| score.is_finite())
+        let in_all = if all.len() == views.units().len() {
+            unit
+        } else {
+            all.binary_search(&views.units().names()[unit]).ok()?
+        };
+        Some((in_all, sum / weights.sum::<f64>())).filter(|(_, score)| score.is_finite())
     });
     let (units, scores): (Vec<usize>, Vec<f64>) = scores.unzip();
     let order: Vec<usize> = stats::order(&scores).into_iter().map(|at| units[at]).collect();

@@ -125,12 +125,16 @@ impl<'a> Views<'a> {
         )?;
         views.drop_rare(&mut types)?;
 
-        let moments = types.par_iter().map(|&(cell_type, features)| match preset {
-            Preset::Default => UnitMoments::adjusted(cell_type, features),
-            Preset::Published => UnitMoments::new(cell_type, features),
-        });
-        let moments = moments.collect::<Result<Vec<_>, _>>()?;
-        for ((cell_type, features), moments) in types.into_iter().zip(moments) {
+        let average = |&(cell_type, features): &(&CellType, &Features)| {
+            let moments = match preset {
+                Preset::Default => UnitMoments::adjusted(cell_type, features),
+                Preset::Published => UnitMoments::new(cell_type, features),
+            }?;
+            let kept = kept_features(&moments, preset, filter);
+            Ok(((!kept.is_empty()).then(|| moments.view(&kept)).transpose()?, kept, moments))
+        };
+        let averages = types.par_iter().map(average).collect::<Result<Vec<_>, Error>>()?;
+        for ((cell_type, features), (view, kept, moments)) in types.into_iter().zip(averages) {
             let (name, constant) = (cell_type.name().to_owned(), moments.constant_features());
             if !constant.is_empty() {
                 let features =
@@ -142,17 +146,11 @@ impl<'a> Views<'a> {
                 (!genes.is_empty())
                     .then(|| Note::GivenGenesMissing { cell_type: name.clone(), genes }),
             );
-            let kept = kept_features(&moments, preset, filter);
-            if kept.is_empty() {
-                views.notes.push(Note::NoFeatures { cell_type: name });
-            } else {
-                views.types.push(TypeView {
-                    cell_type,
-                    features,
-                    view: moments.view(&kept)?,
-                    kept,
-                    moments,
-                });
+            match view {
+                Some(view) => {
+                    views.types.push(TypeView { cell_type, features, view, kept, moments })
+                }
+                None => views.notes.push(Note::NoFeatures { cell_type: name }),
             }
         }
         let usable: Vec<_> =
@@ -171,10 +169,10 @@ impl<'a> Views<'a> {
                 )?;
             }
         } else if used.len() < cohort.units().len() {
-            for view in &mut views.types {
+            views.types.par_iter_mut().try_for_each(|view| {
                 view.moments = view.moments.restricted(|unit| used.binary_search(&unit).is_ok());
-                view.view = view.moments.view(&view.kept)?;
-            }
+                view.moments.view(&view.kept).map(|restricted| view.view = restricted)
+            })?;
         }
         Ok(views)
     }

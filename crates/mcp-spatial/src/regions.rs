@@ -188,11 +188,17 @@ impl Regions {
     /// fitted slope do. Also gives the degrees of freedom of this estimate.
     pub fn design_effect(&self, terms: impl Iterator<Item = (usize, f64)>) -> (f64, f64) {
         let (mut sums, mut squares) = ([0.0; MOST_REGIONS], 0.0);
+        // Consecutive units are mostly of one region, whose sum then stays in a register.
+        let (mut current, mut sum) = (0, 0.0);
         for (unit, term) in terms {
-            if let Some(&region) = self.of_units.get(unit) {
-                (sums[region], squares) = (sums[region] + term, squares + term * term);
+            let Some(&region) = self.of_units.get(unit) else { continue };
+            if region != current {
+                sums[current] += sum;
+                (current, sum) = (region, 0.0);
             }
+            (sum, squares) = (sum + term, squares + term * term);
         }
+        sums[current] += sum;
         let df = (sums.iter().filter(|&&sum| sum != 0.0).count() as f64 - 1.0).max(1.0);
         ((mcp_core::linalg::dot(&sums, &sums) / squares * (df + 1.0) / df).max(1.0), df)
     }

@@ -27,10 +27,11 @@ pub fn time_ours(folder: &Path, way: &str) -> Outcome {
     } else {
         // The peer has neither cross-validation nor stability.
         settings.resamples = 0;
-        settings.embedding = (way != "cells").then(|| "pcs".into());
+
         let cells = if way == "cells" {
             dialogue::read(&file, &settings)?
         } else {
+            (settings.embedding, settings.cell_types) = (Some("pcs".into()), Vec::new());
             arrays::import(folder, way)?
         };
         seconds(1, || Ok(dialogue::fit(&cells, &settings)?))?
