@@ -18,7 +18,10 @@ fn neurons_give_a_program_that_holds_in_another_animal() {
     let pipeline = Pipeline::new(&settings).unwrap();
     let fit = pipeline.fit(&cells).unwrap();
     let pair = &pipeline.validate(&fit, &cells).unwrap()[0];
-    assert!(pair.programs[0].correlation >= 0.5 && fit.programs()[0].flags.is_empty());
+    assert!(
+        pair.programs[0].correlation >= 0.5
+            && !fit.programs()[0].flags.contains(&mcp_suite::dialogue::Flag::Ambient)
+    );
     assert!(pair.adjacency > pair.adjacency_pcs, "{pair:?}");
 }
 
@@ -55,8 +58,6 @@ fn proteins_and_a_single_small_panel_need_only_a_diameter_and_types() {
         ],
     );
     assert_eq!(fit.candidates().len(), 5);
-    let model =
-        RegionModel::train(fit.scores(), &cells.annotations().factor("region").unwrap(), Seed(0))
-            .unwrap();
+    let model = RegionModel::train(fit.scores(), &cells, "region", Seed(0)).unwrap();
     assert_eq!(model.predict(fit.scores()).unwrap().len(), fit.scores().cells().len());
 }

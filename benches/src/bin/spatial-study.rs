@@ -5,7 +5,7 @@ use mcp_benches::{MAIN_TYPES, Outcome, merfish, rate};
 use mcp_suite::{
     Seed,
     core::stats::{mean, pearson},
-    dialogue::{Fit, NicheSettings, Pipeline, Settings},
+    dialogue::{Fit, Flag, NicheSettings, Pipeline, Settings},
     expr::simulate::{Simulated, Simulation},
     pmd::Permutation,
 };
@@ -152,14 +152,18 @@ fn held_out_animal(slices: &[&str]) -> Outcome {
     settings.held_out = slices.iter().map(|&slice| slice.into()).collect();
     println!("\nHeld out: {slices:?}");
     println!(
-        "\n| Cell types | First p | Programs | Flagged | Held-out correlation | Micro AUROC | Macro AUROC | Adjacency: programs | PCs | Genes |\n| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |"
+        "\n| Cell types | First p | Programs | Flagged as contamination | Held-out correlation | Micro AUROC | Macro AUROC | Adjacency: programs | PCs | Genes |\n| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |"
     );
     for (at, first) in MAIN_TYPES.into_iter().enumerate() {
         for second in &MAIN_TYPES[at + 1..] {
             settings.cell_types = vec![first.into(), (*second).into()];
             let pipeline = Pipeline::new(&settings)?;
             let fit = pipeline.fit(&cells)?;
-            let flagged = fit.programs().iter().filter(|program| !program.flags.is_empty()).count();
+            let flagged = fit
+                .programs()
+                .iter()
+                .filter(|program| program.flags.contains(&Flag::Ambient))
+                .count();
             print!(
                 "| {first}, {second} | {:.3} | {} | {flagged} |",
                 fit.candidates()[0].p_value,

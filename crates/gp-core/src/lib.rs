@@ -31,6 +31,7 @@ pub use gaussian::{Gaussian, standard_normals};
 pub use kernel::{Kernel, Periodic, Product, Stationary, Sum, White};
 pub use learn::{Learned, LogNormal, Series, learn, log_marginal_likelihood};
 pub use nalgebra;
+pub use rand;
 pub use regression::Regression;
 
 /// Why a Gaussian process cannot be fitted.

@@ -9,8 +9,10 @@ use crate::{Data, Error, Mask, data::span, outer_products};
 /// The variance of the white part of each effect.
 const EFFECT_WHITE: f64 = 0.01;
 
-/// The kernels and noise levels of a model, shared by all series.
+/// The kernels and noise levels of a model, shared by all series. For your own, change the fields of
+/// [`published`](Self::published) ones.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Hyperparameters {
     /// The kernel that smooths each series into its f.
     pub series_kernel: Arc<dyn Kernel>,

@@ -78,7 +78,7 @@ impl Model {
 
     /// The share of the series' variance that smoothing predicts at a left-out sample. Near or
     /// below zero, time explains nothing, and neither can the network.
-    pub fn temporal_signal(&self) -> f64 {
+    pub(crate) fn temporal_signal(&self) -> f64 {
         let (mut errors, mut squares) = (0.0, 0.0);
         for (index, smoother) in self.smoothers.iter().enumerate() {
             let (values, centre) =

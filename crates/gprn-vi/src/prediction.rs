@@ -15,6 +15,7 @@ const MOST_TIMES: usize = 5000;
 
 /// A function's posterior mean and standard deviation at each time.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Band {
     /// The means.
     pub mean: Vec<f64>,

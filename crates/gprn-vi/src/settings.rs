@@ -54,6 +54,15 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The authors' fixed hyperparameters, and their variational family.
+    pub fn published() -> Self {
+        Self {
+            hyperparameters: Hyperprior::Published,
+            inference: Inference::PerEdge,
+            ..Self::default()
+        }
+    }
+
     /// Checks the ranges. [`Network::fit`](crate::Network::fit) calls this before any work.
     pub fn check(&self) -> Result<(), mcp_core::Error> {
         mcp_core::Error::check_setting(

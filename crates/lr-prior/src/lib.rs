@@ -21,7 +21,7 @@ mod mediators;
 mod ranking;
 mod signalling;
 
-pub use mcp_core::{GeneState, LigandReceptor, Prior, Snapshot};
+pub use mcp_core::{self as core, GeneState, LigandReceptor, Prior, Snapshot};
 pub use mediators::{Link, Mediator, ProgramNetwork};
 pub use ranking::{Association, RankedPair};
 pub use signalling::Signalling;

@@ -72,46 +72,17 @@ impl<'a> Cells<'a> {
         self
     }
 
-    /// A copy in memory of some cells and genes, both given in rising order.
-    pub fn select(&self, cells: &[usize], genes: &[usize]) -> Result<Cells<'static>, Error> {
-        let names = |what, chosen: &[usize], all: &[String]| {
-            let is_valid = chosen.is_sorted_by(|a, b| a < b)
-                && chosen.last().is_none_or(|&last| last < all.len());
-            Error::check_setting(
-                what,
-                format_args!("unsorted or out of range"),
-                is_valid,
-                "rising positions",
-            )?;
-            Ok::<_, Error>(Vec::from_iter(chosen.iter().map(|&at| all[at].clone())))
-        };
-        let (cell_names, gene_names) =
-            (names("cells", cells, &self.names)?, names("genes", genes, &self.genes)?);
-        let mut slots = vec![None; self.genes.len()];
-        genes.iter().zip(0..).for_each(|(&gene, slot)| slots[gene] = Some(slot));
-        let keep = |block: &crate::Block<'_>| {
-            Ok(vec![Matrix::rows_of(
-                block,
-                |cell| cells.binary_search(&cell).is_ok(),
-                |gene| slots[gene],
-            )])
-        };
-        let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        for rows in crate::fold_blocks(
-            self.expression(),
-            (&crate::Silent, ""),
-            keep,
-            |mut first, later| {
-                first.extend(later);
-                first
-            },
-        )? {
-            offsets.extend(rows.0[1..].iter().map(|end| indices.len() + end));
-            indices.extend(rows.1);
-            values.extend(rows.2);
-        }
+    /// Some cells and genes, both given in rising order. A matrix in memory is copied, and one on disk stays there.
+    pub fn select(&self, cells: &[usize], genes: &[usize]) -> Result<Self, Error> {
+        let subset = crate::subset::Subset::new(self.expression.clone(), cells, genes)?;
+        let [cell_names, gene_names] = [(cells, &self.names), (genes, &self.genes)]
+            .map(|(chosen, all)| chosen.iter().map(|&at| all[at].clone()).collect());
         Ok(Cells {
-            expression: Arc::new(Matrix::csr(cells.len(), genes.len(), offsets, indices, values)?),
+            expression: if self.expression.is_in_memory() {
+                Arc::new(subset.copy(0..cells.len())?)
+            } else {
+                Arc::new(subset)
+            },
             layer: self.layer.clone(),
             names: cell_names,
             genes: gene_names,

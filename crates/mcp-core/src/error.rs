@@ -134,6 +134,14 @@ impl Error {
         if found <= limit { Ok(()) } else { Err(Self::Limit { what: what.into(), found, limit }) }
     }
 
+    /// Checks that a block's range lies within so many cells.
+    pub fn check_range(cells: &std::ops::Range<usize>, len: usize) -> Result<(), Self> {
+        if cells.start <= cells.end && cells.end <= len {
+            return Ok(());
+        }
+        Err(Self::OutOfRange { what: "cell", index: cells.end.max(cells.start) - 1, len })
+    }
+
     /// Fails with [`Error::Setting`] unless `valid`.
     pub fn check_setting(
         name: &'static str,

@@ -26,11 +26,13 @@ pub mod linalg;
 mod matrix;
 mod monitor;
 mod null;
+#[doc(hidden)]
 pub mod nullable;
 pub mod panel;
 mod prior;
 mod seed;
 pub mod stats;
+mod subset;
 mod table;
 mod transpose;
 mod units;

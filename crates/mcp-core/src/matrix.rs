@@ -138,6 +138,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Checks that the offsets of this many rows or columns rise from 0 to `entries`.
+    #[doc(hidden)]
     pub fn check_offsets(offsets: &[usize], lines: usize, entries: usize) -> Result<(), Error> {
         Error::check_length(
             "the sparse matrix's offsets (indptr)",
@@ -260,9 +261,7 @@ impl Expression for Matrix<'_> {
     }
 
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
-        if cells.end > self.cells {
-            return Err(Error::OutOfRange { what: "cell", index: cells.end - 1, len: self.cells });
-        }
+        Error::check_range(&cells, self.cells)?;
         let storage = match &self.storage {
             Storage::Rows(rows) => Storage::Rows(rows.reborrow()),
             Storage::Columns(columns) => Storage::Columns(columns.reborrow()),

@@ -17,7 +17,7 @@ use crate::Error;
 /// # use mcp_core::Monitor;
 /// assert!(StopButton(true.into()).checkpoint("permutations", 1, 10).is_err());
 /// ```
-pub trait Monitor: Sync {
+pub trait Monitor: Send + Sync {
     /// A stage has done `done` of its `total` steps.
     fn progress(&self, stage: &str, done: usize, total: usize) {
         let _ = (stage, done, total);

@@ -25,7 +25,7 @@ use crate::{Error, Rng, Units, View};
 ///     }
 /// }
 /// ```
-pub trait NullModel: Debug + Sync {
+pub trait NullModel: Debug + Send + Sync {
     /// Does the work that all of one test's surrogates share.
     ///
     /// The rows of `views` are centred and scaled by the square roots of their weights, so that they

@@ -141,14 +141,7 @@ pub fn gather(
 
 /// For each gene of the matrix, its position in the request.
 fn gene_slots(expression: &dyn Expression, request: &Request<'_>) -> Result<Vec<u32>, Error> {
-    let rising = request.cells.is_sorted_by(|a, b| a < b)
-        && request.cells.last().is_none_or(|&last| last < expression.cells());
-    Error::check_setting(
-        "cells",
-        format_args!("unsorted or out of range"),
-        rising,
-        "rising rows of the matrix",
-    )?;
+    crate::subset::check_rising("cells", request.cells, expression.cells())?;
     let mut slots = vec![UNWANTED; expression.genes()];
     for (slot, &index) in request.genes.iter().enumerate() {
         let place = slots.get_mut(index).ok_or(Error::OutOfRange {

@@ -148,7 +148,9 @@ fn edge_ranks(
                 );
             },
         );
-        idle.lock().into_iter().zip([table]).for_each(|(mut idle, table)| idle.push(table));
+        if let Ok(mut idle) = idle.lock() {
+            idle.push(table);
+        }
         Ok(())
     };
     cohort.fold_blocks("ranking genes", count, |(), ()| ())?;

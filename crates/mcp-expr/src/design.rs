@@ -64,6 +64,7 @@ impl Design {
     }
 
     /// Makes one cell type, `all`, of the labels that are in the cohort's types.
+    #[doc(hidden)]
     pub fn merge_all(&mut self, cohort: &crate::Cohort<'_>) {
         let labels = |name: &str| {
             cohort.design().merge.get(name).cloned().unwrap_or_else(|| vec![name.into()])

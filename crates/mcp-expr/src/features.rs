@@ -119,7 +119,7 @@ impl Features {
 }
 
 /// Computes the features in which programs are sought, in place of principal components.
-pub trait FeatureExtractor: std::fmt::Debug + Sync {
+pub trait FeatureExtractor: std::fmt::Debug + Send + Sync {
     /// The features of one of the cohort's cell types. [`Cohort::map_panels`] reads its genes.
     fn features(&self, cohort: &Cohort<'_>, cell_type: &crate::CellType)
     -> Result<Features, Error>;

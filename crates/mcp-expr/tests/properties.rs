@@ -34,7 +34,7 @@ proptest! {
         let [score, quality] = [0; 2].map(|_| (0..count).map(|_| rng.random_range(0..50).into()).collect::<Vec<f64>>());
         let cells = labelled(values.clone(), 3, |_| 0).with_column("q", quality.clone())?;
         let mut design = Design::default();
-        (design.quality, design.scale, design.memory_mb) = (Some("q".into()), Some(Scale::AsGiven), 0);
+        (design.quality, design.scale, design.memory_mb) = (Some("q".into()), Some(Scale::AsGiven), Some(0));
         let cohort = Cohort::new(&cells, &design)?;
         let request = [screen::Request { cell_type: &cohort.types()[0], genes: &[2, 0], scores: std::slice::from_ref(&score) }];
         let (linear, ranked) = (screen::pearson(&cohort, &request)?, screen::partial_spearman(&cohort, &request)?);

@@ -13,6 +13,13 @@ pub struct Error {
     pub problem: Problem,
 }
 
+impl Error {
+    /// A problem with the file at `path`.
+    pub fn new(path: impl Into<PathBuf>, problem: impl Into<Problem>) -> Self {
+        Self { path: path.into(), problem: problem.into() }
+    }
+}
+
 /// What is wrong with a file.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

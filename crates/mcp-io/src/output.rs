@@ -15,6 +15,8 @@ use crate::{Error, Problem, error::at, write_csv};
 /// Lists the files of the last run, each with its checksum.
 const MANIFEST: &str = ".mcp-files";
 const STAGING: &str = ".mcp-staging-";
+/// A file in the staging folder, locked for as long as its run is alive.
+const ALIVE: &str = ".alive";
 
 /// Lets `write` fill a temporary file, which then replaces `path` in one step.
 pub(crate) fn write_whole(
@@ -48,6 +50,8 @@ pub(crate) fn write_whole(
 #[derive(Debug)]
 pub struct Output {
     folder: PathBuf,
+    // Before the folder, so that it is closed before that is removed.
+    _alive: File,
     staging: tempfile::TempDir,
     names: Vec<String>,
     inputs: Vec<PathBuf>,
@@ -60,7 +64,10 @@ impl Output {
         let staging = std::fs::create_dir_all(&folder)
             .and_then(|()| tempfile::Builder::new().prefix(STAGING).tempdir_in(&folder));
         let staging = staging.map_err(at(&folder))?;
-        Ok(Self { folder, staging, names: Vec::new(), inputs: Vec::new() })
+        let alive = File::create(staging.path().join(ALIVE)).map_err(at(&folder))?;
+        // Some cluster file systems have no locks. Only two runs into one folder would notice.
+        _ = alive.try_lock();
+        Ok(Self { folder, _alive: alive, staging, names: Vec::new(), inputs: Vec::new() })
     }
 
     /// Marks a file as an input of this run. It is neither replaced nor removed, even if an earlier run wrote it.
@@ -151,7 +158,12 @@ impl Output {
         }
         // What a killed run left is of no use, but no harm either if it cannot be removed.
         for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(STAGING) {
+            let is_alive = || {
+                File::open(entry.path().join(ALIVE)).is_ok_and(|file| {
+                    matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
+                })
+            };
+            if entry.file_name().to_string_lossy().starts_with(STAGING) && !is_alive() {
                 _ = std::fs::remove_dir_all(entry.path());
             }
         }

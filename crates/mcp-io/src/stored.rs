@@ -141,13 +141,9 @@ impl OnDisk {
         let idle = self.idle.lock().ok().and_then(|mut idle| idle.pop());
         let store = idle.map_or_else(|| Store::open(&self.path).map(Store::sequential), Ok)?;
         let matrix = self.stored.read(&store, cells);
-        self.idle
-            .lock()
-            .into_iter()
-            .next()
-            .into_iter()
-            .zip([store])
-            .for_each(|(mut idle, store)| idle.push(store));
+        if let Ok(mut idle) = self.idle.lock() {
+            idle.push(store);
+        }
         // Passes over two versions of a file would give a wrong result without any other sign.
         if stamp(&self.path)? == self.stamp { matrix } else { Err(Problem::Changed) }
     }
@@ -167,13 +163,7 @@ impl Expression for OnDisk {
     }
 
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
-        if cells.end > self.cells() || cells.start > cells.end {
-            return Err(Error::OutOfRange {
-                what: "cell",
-                index: cells.end.max(cells.start) - 1,
-                len: self.cells(),
-            });
-        }
+        Error::check_range(&cells, self.cells())?;
         let matrix = self
             .read(cells.clone())
             .map_err(|problem| Error::Source(at(&self.path)(problem).into()))?;

@@ -60,7 +60,8 @@ pub(crate) fn read_h5(store: &Store, file: &CellFile) -> Result<Cells<'static>, 
 
 /// `path` is the folder, or its matrix. The three files may share a prefix, as they do on GEO.
 pub(crate) fn read_folder(path: &Path) -> Result<Cells<'static>, crate::Error> {
-    let folder = if path.is_dir() {
+    let is_folder = path.metadata().map_err(at(path))?.is_dir();
+    let folder = if is_folder {
         path
     } else {
         path.parent().filter(|parent| parent.is_dir()).unwrap_or(Path::new("."))
@@ -71,7 +72,7 @@ pub(crate) fn read_folder(path: &Path) -> Result<Cells<'static>, crate::Error> {
     names.sort();
     let prefix_of =
         |name: &str| Some(name.trim_end_matches(".gz").strip_suffix("matrix.mtx")?.to_owned());
-    let given = names.iter().filter(|name| path.is_dir() || path.ends_with(name));
+    let given = names.iter().filter(|name| is_folder || path.ends_with(name));
     let prefixes = Vec::from_iter(std::collections::BTreeSet::from_iter(
         given.filter_map(|name| prefix_of(name)),
     ));
@@ -88,8 +89,8 @@ pub(crate) fn read_folder(path: &Path) -> Result<Cells<'static>, crate::Error> {
             || at(folder)(Error::unknown("file", &format!("{prefix}{}", stems[0]), &names));
         Ok(folder.join(wanted.find(|name| names.contains(name)).ok_or_else(lacking)?))
     };
-    let [matrix, barcodes, features] =
-        [find(&["matrix.mtx"])?, find(&["barcodes.tsv"])?, find(&["features.tsv", "genes.tsv"])?];
+    let matrix = if is_folder { find(&["matrix.mtx"])? } else { path.into() };
+    let [barcodes, features] = [find(&["barcodes.tsv"])?, find(&["features.tsv", "genes.tsv"])?];
     let list = |path: &Path| text::open(path).and_then(lines).map_err(at(path));
     let (barcodes, features) = (list(&barcodes)?, list(&features)?);
     let read = || -> Result<_, Problem> {

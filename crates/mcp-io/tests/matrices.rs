@@ -73,6 +73,7 @@ fn faults_in_text_matrices_are_named() {
             .contains(r#"line 2, column "BB-1": "NA" is not a number"#)
     );
     assert!(message("gene,AA-1,BB-1\nMX1,1,2\nCD3E,0\nCD4,0,1\n").contains("line 3"));
+    assert!(message("gene,AA-1,BB-1\nMX1,NA,1\nCD3E,NA,2\n").contains(r#"line 2, column "AA-1""#));
     assert!(message("gene,XX,YY\nMX1,1,2\n").contains("barcodes"));
     assert!(message("gene,AA-1,AA-1\nMX1,1,2\n").contains("twice"));
     let cells = read(&[("matrix.csv", b"gene,AA-1,ZZ\nMX1,1,2\n")], false).unwrap();
@@ -104,6 +105,17 @@ fn market_folders_of_both_generations() {
             ("genes.tsv", b"MX1\nCD3E\n"),
         ],
         true,
+    ));
+    // The matrix that is named is the one that is read.
+    let other: &[u8] = b"%%MatrixMarket matrix coordinate real general\n3 2 1\n1 1 7\n";
+    assert_usual(read(
+        &[
+            ("filtered.mtx", transposed),
+            ("matrix.mtx", other),
+            ("barcodes.tsv", b"AA-1\nBB-1\nCC-1"),
+            ("genes.tsv", b"MX1\nCD3E\n"),
+        ],
+        false,
     ));
     for (old, new, cause) in [
         ("3 1 9\n", "", "truncated"),

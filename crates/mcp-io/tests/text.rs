@@ -149,3 +149,19 @@ fn escaped_labels_come_back_as_they_were() {
         mcp_core::Factor::from_labels(labels)
     );
 }
+
+#[test]
+fn labels_and_numbers_do_not_disturb_each_other() {
+    let columns = |text: &str| table(text).unwrap().columns().unwrap();
+    // Two spellings of five make labels of the column, and 1.234 must still be over a thousand.
+    assert_eq!(
+        *columns("time;T\n0,5;5\n1,5;5,0\n2,5;1.234\n").numbers("T").unwrap(),
+        [5.0, 5.0, 1234.0]
+    );
+    let remarked = columns("time,T,lanes\n0,12.345,\"1,2\"\n1,7.125,all\n2,9.500,all\n");
+    assert_eq!(*remarked.numbers("T").unwrap(), [12.345, 7.125, 9.5]);
+    assert_eq!(
+        columns("time,dose\n0,5%\n1,10%\n2,control\n").factor("dose").unwrap().label(0),
+        Some("5%")
+    );
+}

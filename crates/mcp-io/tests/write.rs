@@ -88,3 +88,41 @@ fn a_rerun_removes_only_our_own_stale_files() {
     );
     assert_eq!(contents(folder), expected);
 }
+
+#[test]
+fn a_commit_spares_another_run_in_the_same_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let runs = ["first", "second"].map(|text| {
+        let mut output = mcp_io::Output::new(folder.path()).unwrap();
+        output.text("report.html", text).unwrap();
+        output
+    });
+    runs.into_iter().for_each(|output| output.commit().unwrap());
+    assert_eq!(std::fs::read_to_string(folder.path().join("report.html")).unwrap(), "second");
+}
+
+#[test]
+fn a_selection_from_disk_stays_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let matrix =
+        mcp_core::Matrix::dense(4, 3, Vec::from_iter((0..12).map(|value| value as f32))).unwrap();
+    let path = folder.path().join("cells.h5ad");
+    mcp_io::write_h5ad(&path, &mcp_core::Cells::new(matrix, ["A", "B", "C"]).unwrap(), &[])
+        .unwrap();
+    for streamed in [false, true] {
+        let cells = mcp_io::CellFile::new(&path)
+            .streamed(streamed)
+            .read()
+            .unwrap()
+            .select(&[0, 1, 3], &[0, 2])
+            .unwrap();
+        let mut values = Vec::new();
+        cells
+            .expression()
+            .block(1..3)
+            .unwrap()
+            .for_each(Some, |cell, gene, value| values.push((cell, gene, value)));
+        assert_eq!(values, [(1, 0, 3.0), (1, 1, 5.0), (2, 0, 9.0), (2, 1, 11.0)]);
+        assert_eq!(cells.expression().is_in_memory(), !streamed);
+    }
+}

@@ -14,6 +14,7 @@ use crate::{
 
 /// What a fit maximises.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Criterion {
     /// Restricted maximum likelihood, whose variances allow for the fixed effects.
     #[default]

@@ -34,7 +34,7 @@ mod sums;
 pub use batch::{Batch, GroupEffect};
 pub use deviance::Criterion;
 pub use fit::{FTest, Fit, TTest};
-pub use mcp_core::{Column, Factor};
+pub use mcp_core::{self as core, Column, Factor};
 pub use model::Model;
 pub use newton::Termination;
 

@@ -1,5 +1,3 @@
-use crate::rounded;
-
 /// Maps values to positions, with round numbers as ticks.
 pub(crate) struct Axis {
     low: f64,
@@ -35,8 +33,17 @@ impl Axis {
         let values = (0..7).map(|count| ((self.low / step).ceil() + f64::from(count)) * step + 0.0);
         let decimals = (-step.log10().floor()).max(0.0) as usize;
         let is_plain = decimals <= 5 && self.high.abs().max(self.low.abs()) < 1e7;
-        let label =
-            |value: f64| if is_plain { format!("{value:.decimals$}") } else { rounded(value) };
+        // Enough digits to tell one tick from the next.
+        let digits = |value: f64| {
+            (value.abs().log10().floor() - step.log10().floor()).clamp(0.0, 15.0) as usize
+        };
+        let label = |value: f64| {
+            if is_plain {
+                format!("{value:.decimals$}")
+            } else {
+                format!("{value:.*e}", digits(value))
+            }
+        };
         values
             .filter(|&value| value <= self.high)
             .map(|value| (self.place(value), label(value)))

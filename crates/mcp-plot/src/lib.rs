@@ -29,7 +29,7 @@ pub use graphs::Arrow;
 pub use heat_map::HeatMap;
 pub use map::Map;
 pub use page::{Page, rounded};
-pub use plot::Plot;
+pub use plot::{MOST_POINTS, Plot};
 
 /// A finished drawing.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -23,6 +23,13 @@ pub struct Map {
 }
 
 impl Map {
+    /// The lowest and the highest corner of some positions.
+    pub fn frame(positions: impl Iterator<Item = [f64; 2]>) -> [[f64; 2]; 2] {
+        positions.fold([[f64::NAN; 2]; 2], |[low, high], [x, y]| {
+            [[low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]]
+        })
+    }
+
     /// Averages values, each given as x, y and value, in squares. The map spans the two corners in
     /// `frame`, so that the maps of one slide line up.
     pub fn new(title: impl Into<String>, [low, high]: [[f64; 2]; 2], values: &[[f64; 3]]) -> Self {

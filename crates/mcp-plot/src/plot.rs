@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// More points than this are thinned evenly.
-const MOST_POINTS: usize = 800;
+pub const MOST_POINTS: usize = 800;
 const BINS: usize = 30;
 const MOST_COLUMNS: usize = 4;
 /// The inside of a panel.

@@ -20,7 +20,7 @@ use crate::{
 ///
 /// [`Search`] does the rest as usual: it adjusts and deflates the views, tests the summed
 /// covariances of the variates by calling this on each surrogate, and chooses the members.
-pub trait Decomposition: Debug + Sync {
+pub trait Decomposition: Debug + Send + Sync {
     /// One vector of weights per view; its length does not matter.
     ///
     /// The views are weighted, centred and adjusted. Under a null model that draws

@@ -32,14 +32,20 @@ pub enum Flag {
     Sex,
     /// Its score rests on mitochondrial genes, which follow the handling of a sample.
     Mitochondrial,
+    /// No cell type has a signature. Most programs that arise by chance are like this, and so are
+    /// real ones in few samples or slides.
+    NoGenes,
 }
 
 impl std::fmt::Display for Flag {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Ambient => "other cell types' RNA (ambient, or from neighbouring cells)",
-            Self::Sex => "sex genes",
-            Self::Mitochondrial => "mitochondrial genes",
+            Self::Ambient => {
+                "it is explained by other cell types' RNA (ambient, or from neighbouring cells)"
+            }
+            Self::Sex => "it rests on sex genes",
+            Self::Mitochondrial => "it rests on mitochondrial genes",
+            Self::NoGenes => "no single gene passes the tests",
         })
     }
 }
@@ -150,6 +156,7 @@ pub(crate) fn flags(parts: &[Part]) -> Vec<Flag> {
         ),
         (Flag::Sex, rests_on(&|name| SEX_GENES.contains(&name))),
         (Flag::Mitochondrial, rests_on(&|name| name.starts_with("MT-"))),
+        (Flag::NoGenes, parts.iter().all(|part| part.signature().next().is_none())),
     ];
     found.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect()
 }

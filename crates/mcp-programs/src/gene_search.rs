@@ -241,15 +241,13 @@ impl<'a> GeneSearch<'a> {
         let [own, partner] = pair.map(|view| views.types()[view].cell_type);
         let [own_scores, partner_scores] =
             pair.map(|view| &self.variate_scores[view][self.place(candidate, view)][..]);
-        let (cohort, regions) = (views.cohort, views.regions.as_ref());
-        let fewest = if regions.is_some() { 1 } else { 2 };
-        let units: Vec<usize> = (0..cohort.units().len())
-            .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
-            .collect();
-        let effects = self.test.test(
-            &Pairing { cohort, own, own_scores, partner, partner_scores, units: &units, regions },
-            genes,
+        let pairing = Pairing::new(
+            views.cohort,
+            (own, own_scores),
+            (partner, partner_scores),
+            views.regions.as_ref(),
         )?;
+        let effects = self.test.test(&pairing, genes)?;
         mcp_core::Error::check_length(
             "the gene test's list of outcomes",
             effects.len(),

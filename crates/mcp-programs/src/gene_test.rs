@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 /// Two member types of a program.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pairing<'a> {
     /// The cohort.
@@ -27,9 +27,34 @@ pub struct Pairing<'a> {
     /// Its cells' variate scores.
     pub partner_scores: &'a [f64],
     /// The units to use, rising: samples with two cells of both types, or niches with one.
-    pub units: &'a [usize],
+    pub units: Vec<usize>,
     /// The regions, if the units are niches.
     pub regions: Option<&'a Regions>,
+}
+
+impl<'a> Pairing<'a> {
+    /// Two of a cohort's types, each with a score for each of its cells. `regions` are those of its
+    /// units, if they are niches.
+    pub fn new(
+        cohort: &'a Cohort<'a>,
+        (own, own_scores): (&'a CellType, &'a [f64]),
+        (partner, partner_scores): (&'a CellType, &'a [f64]),
+        regions: Option<&'a Regions>,
+    ) -> Result<Self, Error> {
+        let (count, fewest) = (cohort.units().len(), if regions.is_some() { 1 } else { 2 });
+        for (cell_type, scores) in [(own, own_scores), (partner, partner_scores)] {
+            mcp_core::Error::check_length("a score", scores.len(), cell_type.rows().len())?;
+            mcp_core::Error::check_length(
+                "a cell type's list of units",
+                cell_type.counts().len(),
+                count,
+            )?;
+        }
+        let units = (0..count)
+            .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
+            .collect();
+        Ok(Self { cohort, own, own_scores, partner, partner_scores, units, regions })
+    }
 }
 
 /// The outcome of one test.
@@ -53,7 +78,7 @@ impl Effect {
 }
 
 /// Tests candidate genes against a partner. Support and signatures follow from its p-values.
-pub trait GeneTest: Debug + Sync {
+pub trait GeneTest: Debug + Send + Sync {
     /// One outcome per gene, or `None` where there is no test. Each gene is given as its mean in the
     /// own type's cells of every unit of the cohort, which is NaN where there are none.
     fn test(&self, pairing: &Pairing<'_>, genes: &[Vec<f64>])
@@ -162,11 +187,11 @@ struct InNiches<'a> {
 
 impl<'a> InNiches<'a> {
     fn new(
-        pairing: &Pairing<'a>,
+        pairing: &'a Pairing<'a>,
         regions: &'a Regions,
         partner_means: &[f64],
     ) -> Result<Self, Error> {
-        let (all, units) = (pairing.cohort.units(), pairing.units);
+        let (all, units) = (pairing.cohort.units(), &pairing.units[..]);
         let mut niches = Self {
             regions,
             units,

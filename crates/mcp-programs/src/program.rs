@@ -103,6 +103,12 @@ impl Part {
         self.candidates.iter().filter(|gene| gene.weight > 0.0)
     }
 
+    /// The signature or, if there is none, the genes of the score, which are then only leads. Best first.
+    pub fn leading_genes(&self) -> impl Iterator<Item = &Gene> {
+        let has_signature = self.signature().next().is_some();
+        self.signature().chain(self.weighted().filter(move |_| !has_signature))
+    }
+
     /// Whether its cells have scores.
     pub fn is_scored(&self) -> bool {
         self.weighted().next().is_some()

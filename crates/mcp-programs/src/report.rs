@@ -219,24 +219,19 @@ impl fmt::Display for Fit {
                     100.0 * share
                 )
             })?;
-            program
-                .flags
-                .iter()
-                .try_for_each(|flag| writeln!(f, "  FLAGGED: it is explained by {flag}"))?;
+            program.flags.iter().try_for_each(|flag| writeln!(f, "  FLAGGED: {flag}"))?;
             for part in &program.parts {
-                let best: Vec<String> = part
-                    .signature()
+                let best = part
+                    .leading_genes()
                     .take(5)
-                    .map(|gene| format!("{} {}", gene.name, gene.direction))
-                    .collect();
-                writeln!(
-                    f,
-                    "  {}: {} genes{}{}",
-                    part.cell_type,
-                    part.signature().count(),
-                    if best.is_empty() { "" } else { "; first " },
-                    best.join(", ")
-                )?;
+                    .map(|gene| format!("{} {}", gene.name, gene.direction));
+                let lead = match part.signature().count() {
+                    0 if !part.is_scored() => "no genes".into(),
+                    0 => "no gene passes the tests; the score rests on ".into(),
+                    1 => "1 gene, ".into(),
+                    count => format!("{count} genes; first "),
+                };
+                writeln!(f, "  {}: {lead}{}", part.cell_type, Vec::from_iter(best).join(", "))?;
             }
         }
         if !self.notes().is_empty() {

@@ -267,14 +267,16 @@ impl Scores {
 pub struct RegionModel(Vec<(String, Vec<String>, Svm)>);
 
 impl RegionModel {
-    /// `regions` has a label for each cell of the input that was scored; unlabelled cells are left out.
-    pub fn train(scores: &Scores, regions: &Factor, seed: Seed) -> Result<Self, Error> {
-        let needed = scores.rows().last().map_or(0, |last| last + 1);
-        mcp_core::Error::check_length(
-            "the list of regions",
-            regions.len(),
-            needed.max(regions.len()),
-        )?;
+    /// Learns the labels in a column of the cells that were scored. Unlabelled cells are left out.
+    pub fn train(
+        scores: &Scores,
+        cells: &Cells<'_>,
+        column: &str,
+        seed: Seed,
+    ) -> Result<Self, Error> {
+        let (regions, needed) =
+            (cells.annotations().factor(column)?, scores.rows().last().map_or(0, |last| last + 1));
+        mcp_core::Error::check_length("the list of cells", cells.len(), needed.max(cells.len()))?;
         let mut machines = Vec::new();
         for (name, cells) in scores.cell_types().levels().iter().zip(scores.cell_types().groups()) {
             let is_scored = |program: &&String| {

@@ -34,6 +34,18 @@ impl Default for Averaging {
 }
 
 impl Averaging {
+    /// Checks that the preset suits the units. [`Views::new`] calls this.
+    pub fn check_niches(&self, has_niches: bool) -> Result<(), mcp_core::Error> {
+        let requirement =
+            "the default for niches, whose published test ignores spatial autocorrelation";
+        mcp_core::Error::check_setting(
+            "preset",
+            self.preset,
+            !has_niches || self.preset != Preset::Published,
+            requirement,
+        )
+    }
+
     /// Checks the settings. [`Views::new`] calls this.
     pub fn check(&self) -> Result<(), mcp_core::Error> {
         let valid = |least| least >= 2 && self.preset == Preset::Default;
@@ -100,6 +112,7 @@ impl<'a> Views<'a> {
             .slides()
             .map(|_| mcp_spatial::Regions::new(cohort.units()))
             .transpose()?;
+        averaging.check_niches(regions.is_some())?;
         let filter = filter && regions.is_none();
         let mut views = Self {
             cohort,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt::Debug};
 use crate::{Error, Slide, bounds, check_length, partition::split};
 
 /// Groups the cells of one slide into niches. As it sees one slide at a time, no niche crosses slides.
-pub trait NicheBuilder: Debug + Sync {
+pub trait NicheBuilder: Debug + Send + Sync {
     /// A number for each of the slide's cells. Cells with the same number form a niche.
     fn niches(&self, slide: &Slide) -> Result<Vec<usize>, Error>;
 }

@@ -163,7 +163,8 @@ impl Regions {
                 let terms = products().zip(pairs).map(|(product, pairs)| product * pairs);
                 (terms.clone().sum::<f64>(), terms.take(1).sum::<f64>())
             });
-            (1.0 + across.0 / within.0.max(within.1).max(1e-300)).clamp(1.0, self.count as f64)
+            (1.0 + across.0 / within.0.max(within.1).max(1e-300))
+                .clamp(1.0, self.count.max(1) as f64)
         })
     }
 

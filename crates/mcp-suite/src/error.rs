@@ -17,6 +17,38 @@ pub enum Error {
     File(#[from] mcp_io::Error),
 }
 
+impl Error {
+    /// Whether the run stopped because its monitor cancelled it.
+    pub fn is_cancelled(&self) -> bool {
+        use crate::{dialogue, diisco};
+        use mcp_core::Error::Cancelled;
+        matches!(
+            self,
+            Self::Input(Cancelled)
+                | Self::Dialogue(dialogue::Error::Input(Cancelled))
+                | Self::Diisco(diisco::Error::Input(Cancelled))
+        )
+    }
+}
+
+impl From<mcp_expr::Error> for Error {
+    fn from(error: mcp_expr::Error) -> Self {
+        Self::Dialogue(error.into())
+    }
+}
+
+impl From<mcp_spatial::Error> for Error {
+    fn from(error: mcp_spatial::Error) -> Self {
+        Self::Dialogue(error.into())
+    }
+}
+
+impl From<gprn_vi::Error> for Error {
+    fn from(error: gprn_vi::Error) -> Self {
+        Self::Diisco(error.into())
+    }
+}
+
 /// Adds `report.html`, and each of its figures as a file.
 #[cfg(all(feature = "io", feature = "plot"))]
 pub(crate) fn write_page(

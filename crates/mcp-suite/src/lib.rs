@@ -10,7 +10,7 @@ mod error;
 mod saved;
 
 pub use error::Error;
-pub use saved::Saved;
+pub use saved::{Method, Saved};
 
 pub use gp_core as gp;
 pub use gprn_vi as gprn;

@@ -90,8 +90,11 @@ fn a_shared_field_is_found_and_holds_on_another_slide() {
     let regions = Factor::from_labels(
         truth.activity.iter().map(|&value| if value > 0.0 { "high" } else { "low" }),
     );
-    let predicted =
-        RegionModel::train(fit.scores(), &regions, Seed(0)).unwrap().predict(&scores).unwrap();
+    let labelled = simulated.cells.clone().with_column("region", regions.clone()).unwrap();
+    let predicted = RegionModel::train(fit.scores(), &labelled, "region", Seed(0))
+        .unwrap()
+        .predict(&scores)
+        .unwrap();
     let unseen = fit.scores().cells().len()..regions.len();
     assert!(
         unseen.clone().filter(|&cell| predicted.label(cell) == regions.label(cell)).count() * 10

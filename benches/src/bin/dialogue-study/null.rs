@@ -4,7 +4,7 @@ use mcp_benches::{Outcome, data, rate};
 use mcp_suite::{
     Cells, Factor, Seed,
     core::rand::seq::SliceRandom,
-    dialogue::{Discovery, Fit, Pipeline, Settings},
+    dialogue::{Discovery, Fit, Flag, Pipeline, Settings},
     expr::simulate::Simulation,
     io::CellFile,
 };
@@ -64,15 +64,24 @@ fn ambient(arguments: &Arguments) -> Outcome {
         &settings(2),
         |_, discovery| {
             let fit = fit(discovery.filter(|_| reports(discovery)))?;
-            Ok((
-                reports(discovery),
-                fit.iter().flat_map(Fit::programs).any(|program| program.flags.is_empty()),
-            ))
+            let any = |is_counted: fn(&[Flag]) -> bool| {
+                fit.iter().flat_map(Fit::programs).any(|program| is_counted(&program.flags))
+            };
+            Ok([
+                any(|_| true),
+                any(|flags| !flags.contains(&Flag::Ambient)),
+                any(<[Flag]>::is_empty),
+            ])
         },
     )?;
-    let [any, unflagged] = [|one: &(bool, bool)| one.0, |one: &(bool, bool)| one.1]
-        .map(|pick| all.each_ref().map(|preset| rate(preset.iter().map(pick))).join(" | "));
-    println!("| {AMBIENT}, flagged or not | {any} |\n| {AMBIENT}, unflagged | {unflagged} |");
+    for (at, name) in
+        ["flagged or not", "not flagged as ambient", "unflagged"].into_iter().enumerate()
+    {
+        println!(
+            "| {AMBIENT}, {name} | {} |",
+            all.each_ref().map(|preset| rate(preset.iter().map(|one| one[at]))).join(" | ")
+        );
+    }
     Ok(())
 }
 

@@ -86,7 +86,7 @@ fn measure(simulated: &Simulated, fit: Option<&Fit>) -> Recovery {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let planted = |members: &[usize], level| vec![Planted { members: members.to_vec(), level }];
+    let planted = |members: &[usize], level| vec![Planted::new(members, level)];
     let mut designs = vec![
         (
             "one: all types".to_owned(),

@@ -91,7 +91,8 @@ pub fn from_cells(cells: Cells<'_>, pairs: &[LigandReceptor]) -> Outcome {
         pipeline.rank_pairs(&signalling, network, &edge.source, &edge.target)
     })?;
     let best = ranked.first().ok_or("no pair")?.pair;
-    sure_stage("Figure: prior", || figures::prior(&signalling, None))?;
+    let prior = stage("DIISCO: prior", || pipeline.prior(&signalling))?;
+    sure_stage("Figure: prior", || figures::prior(&signalling, &prior, None))?;
     stage("Figure: a pair beside its effect", || {
         figures::pair(network, edge, &signalling, best, "time")
     })

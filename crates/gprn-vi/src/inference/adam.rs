@@ -29,7 +29,7 @@ use crate::{
 ///     }
 /// }
 /// ```
-pub trait Likelihood: Debug + Sync {
+pub trait Likelihood: Debug + Send + Sync {
     /// The log density of `observed`, and its derivative in `predicted`. `variance` is the model's
     /// noise variance at that sample.
     fn log_density(&self, observed: f64, predicted: f64, variance: f64) -> (f64, f64);

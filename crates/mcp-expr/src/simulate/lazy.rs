@@ -68,6 +68,7 @@ impl Expression for Counts {
     }
 
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
+        Error::check_range(&cells, self.len())?;
         Ok(Block::new(cells.start, self.draw(cells)?))
     }
 }

@@ -74,11 +74,19 @@ pub struct Simulation {
 
 /// A program to plant.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Planted {
     /// The positions of its cell types, from 0; all of them if empty.
     pub members: Vec<usize>,
     /// Where its shared activity varies.
     pub level: Level,
+}
+
+impl Planted {
+    /// A program in the cell types at these positions, or in all if none is given.
+    pub fn new(members: &[usize], level: Level) -> Self {
+        Self { members: members.into(), level }
+    }
 }
 
 /// Where a program's shared activity varies.

@@ -17,7 +17,7 @@ const FEW_COLUMNS: usize = 50;
 /// Writes cells as an `.h5ad` file that anndata 0.8 and later open, whole or not at all.
 ///
 /// The matrix is read once, a block at a time, and becomes `X`: CSR, or dense if it has at most 50
-/// columns. Each table becomes a data frame in `uns`.
+/// columns. Each table becomes a data frame in `uns`. A column that could not be read is not written.
 ///
 /// ```
 /// use mcp_core::{Cells, Matrix};

@@ -36,9 +36,9 @@ pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Pr
     // Columns that have no name or hold words are labels. Of those before the numbers the last counts,
     // as gene symbols follow gene ids.
     let has_words = |&column: &usize| {
-        grid.rows
-            .iter()
-            .all(|row| !matches!(notation.read(&row.fields[column], 0), Ok(Field::Number(_))))
+        let fields = || grid.rows.iter().map(|row| notation.read(&row.fields[column], 0));
+        fields().any(|field| matches!(field, Ok(Field::Text)))
+            && fields().all(|field| matches!(field, Ok(Field::Text | Field::Missing)))
     };
     let data: Vec<usize> = (1..grid.header.len())
         .filter(|column| !grid.header[*column].is_empty() && !has_words(column))

@@ -103,6 +103,9 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
             .iter()
             .map(|row| notation.read(&row.fields[index], row.line))
             .collect::<Result<Vec<_>, _>>()?;
+        // Labels such as `5%` beside `control` keep their spelling, unless it reads as another number.
+        let words = fields.iter().filter(|field| matches!(field, Field::Text)).count();
+        let is_text = |label: &str| 5 * words > fields.len() && label.parse::<f64>().is_err();
         let numbers = fields.iter().map(|field| match *field {
             Field::Number(number) => Some(number),
             Field::Missing => Some(f64::NAN),
@@ -117,7 +120,9 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
                 // Numbers get one spelling, so that a column with a stray word can still be seen to hold them.
                 None => Column::Categorical(Factor::from_labels(
                     fields.iter().zip(grid.labels(index)?).map(|(field, label)| match field {
-                        Field::Number(number) if label.parse::<f64>().is_err() => {
+                        Field::Number(number)
+                            if label.parse() != Ok(*number) && !is_text(label) =>
+                        {
                             number.to_string()
                         }
                         Field::Missing => String::new(),

@@ -16,9 +16,26 @@ pub(super) struct Notation(Option<char>);
 impl Notation {
     pub fn of(grid: &Grid) -> Self {
         let fields = || grid.rows.iter().flat_map(|row| &row.fields);
+        // Only columns of numbers vote, so that a label such as `1,2` cannot turn the other columns' marks.
+        let is_numeric = |&column: &usize| {
+            let fields = || {
+                grid.rows.iter().map(|row| &row.fields[column]).filter(|field| !field.is_empty())
+            };
+            2 * fields()
+                .filter(|field| parse(field, '.').or_else(|| parse(field, ',')).is_some())
+                .count()
+                > fields().count()
+        };
+        let numeric = Vec::from_iter((0..grid.header.len()).filter(is_numeric));
         let votes = |mark, other| {
-            fields()
-                .filter(|field| parse(field, mark).is_some() && parse(field, other).is_none())
+            let fields =
+                grid.rows.iter().flat_map(|row| numeric.iter().map(|&column| &row.fields[column]));
+            fields
+                .filter(|field| {
+                    field.contains(['.', ','])
+                        && parse(field, mark).is_some()
+                        && parse(field, other).is_none()
+                })
                 .count()
         };
         let (points, commas) = (votes('.', ','), votes(',', '.'));

@@ -1,7 +1,7 @@
 //! The figures of a DIALOGUE fit. Each has a name and a caption.
 
 use mcp_core::{Column, LigandReceptor, nalgebra::DMatrix};
-use mcp_plot::{Colour, Figure, HeatMap, Map, Plot, rounded};
+use mcp_plot::{Colour, Figure, HeatMap, MOST_POINTS, Map, Plot, rounded};
 
 use super::{Error, Fit, Program, tables};
 
@@ -47,15 +47,13 @@ pub fn components(fit: &Fit, program: &Program) -> Result<Figure, Error> {
         },
     );
     let plots: Vec<_> = plots.take(if types.len() == 2 { 1 } else { usize::MAX }).collect();
+    let thinned = (fit.scores().units().levels().len() > MOST_POINTS)
+        .then(|| format!("; at most {MOST_POINTS} are shown"));
     let caption = format!(
-        "{} in each cell type against the other members. A dot is a {unit}; of over 800, an even selection is shown.",
-        program.name
+        "{} in each cell type against the other members. A dot is a {unit}{}.",
+        program.name,
+        thinned.unwrap_or_default()
     );
-    let caption = if fit.scores().units().levels().len() > 800 {
-        caption
-    } else {
-        caption.replace("; of over 800, an even selection is shown", "")
-    };
     Ok(Figure::panels(&plots).named(format!("{}-components", program.name), caption))
 }
 
@@ -79,10 +77,7 @@ pub fn top_genes(fit: &Fit, program: &Program) -> Figure {
     }
     map.figure().named(
         format!("{}-genes", program.name),
-        format!(
-            "The best genes of {} in each cell type. White means that the type is absent.",
-            program.name
-        ),
+        format!("The best signature genes of {} in each cell type. A cell type that is absent is left blank.", program.name),
     )
 }
 
@@ -169,9 +164,7 @@ pub fn maps(fit: &Fit, program: &Program, positions: &DMatrix<f64>) -> Result<Fi
     for (slide, cells) in
         scores.samples().levels().iter().zip(scores.samples().groups()).take(shown)
     {
-        let frame = [f64::min, f64::max].map(|pick| {
-            [0, 1].map(|axis| cells.iter().map(|&cell| place(cell)[axis]).fold(f64::NAN, pick))
-        });
+        let frame = Map::frame(cells.iter().map(|&cell| place(cell)));
         for &name in &types {
             let own = cells.iter().filter(|&&cell| scores.cell_types().label(cell) == Some(name));
             maps.push(Map::new(

@@ -103,7 +103,8 @@ impl<'a> Pipeline<'a> {
         Self { monitor, ..self }
     }
 
-    /// Groups each slide's cells this way, in place of the size in the settings' `niches`.
+    /// Groups each slide's cells this way, in place of the size in the settings' `niches`. Set that
+    /// all the same, if only to its default, so that [`Settings::select`] reads the coordinates.
     pub fn with_niche_builder(self, builder: &'a dyn NicheBuilder) -> Self {
         Self { niche_builder: Some(builder), ..self }
     }

@@ -29,6 +29,22 @@ impl NicheSettings {
         Self { diameter: Some(diameter), ..Self::default() }
     }
 
+    /// No size at all is allowed here, as a builder of the user's own may follow.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        for (name, length) in [("diameter", self.diameter), ("max_distance", self.max_distance)] {
+            length.map_or(Ok(()), |length| {
+                Error::check_setting(
+                    name,
+                    length,
+                    length > 0.0 && length.is_finite(),
+                    "a positive length",
+                )
+            })?;
+        }
+        let has_size = self.diameter.or(self.max_distance).is_some() || self.cells.is_some();
+        if has_size { self.builder().map(drop) } else { Ok(()) }
+    }
+
     pub(super) fn builder(&self) -> Result<Box<dyn NicheBuilder>, Error> {
         match (self.diameter, self.cells, self.max_distance) {
             (Some(diameter), None, None) => Ok(Box::new(Diameter(diameter))),

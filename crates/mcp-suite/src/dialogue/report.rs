@@ -39,7 +39,7 @@ impl Results<'_> {
             let doubts = program
                 .iter()
                 .flat_map(|program| &program.flags)
-                .map(|flag| format!("; flagged for {flag}"));
+                .map(|flag| format!("; flagged: {flag}"));
             let held_out =
                 program.and_then(|program| program.held_out_correlation).unwrap_or(f64::NAN);
             let [p, fitted, null, held_out] =
@@ -63,7 +63,7 @@ impl Results<'_> {
         ));
         page.paragraph(
             "The correlation between cell types is measured on the data that were fitted, and fitting makes it high even in shuffled data. \
-             The held-out correlation comes from data that each refit did not see, and is the one to trust.",
+             The held-out correlation comes from cross-validation, on data that each refit did not see, and is the one to trust.",
         );
         page.figure(&figures::null_distributions(fit));
     }
@@ -78,7 +78,7 @@ impl Results<'_> {
                 0.15.. => "weakly",
                 _ => "hardly at all, so treat it as unconfirmed",
             };
-            format!(" In held-out data they move together {word} (correlation {}).", rounded(r))
+            format!(" In cross-validation they move together {word} (correlation {}).", rounded(r))
         });
         let between = program.between_slides.map(|share| {
             format!(
@@ -93,13 +93,14 @@ impl Results<'_> {
             strength.unwrap_or_default(),
             between.unwrap_or_default()
         ));
-        program.flags.iter().for_each(|flag| {
-            page.warning(&format!("This may be an artefact: it is explained by {flag}."))
-        });
+        program
+            .flags
+            .iter()
+            .for_each(|flag| page.warning(&format!("Treat it with caution: {flag}.")));
         let rows = program.parts.iter().map(|part| {
             let best = |direction| {
                 Vec::from_iter(
-                    part.signature()
+                    part.leading_genes()
                         .filter(|gene| gene.direction == direction)
                         .take(6)
                         .map(|gene| &*gene.name),
@@ -113,7 +114,14 @@ impl Results<'_> {
                 best(Direction::Down).into(),
             ]
         });
-        page.table(&Table::from_rows("", ["Cell type", "Genes", "Best up", "Best down"], rows));
+        page.table(&Table::from_rows(
+            "",
+            ["Cell type", "Signature genes", "Best up", "Best down"],
+            rows,
+        ));
+        if program.parts.iter().any(|part| part.is_scored() && part.signature().next().is_none()) {
+            page.paragraph("Where a type has no signature genes, those named make up its score. They are leads that did not pass the tests.");
+        }
         page.figure(&figures::components(fit, program)?);
         if fit.scores().has_niches() {
             let positions =

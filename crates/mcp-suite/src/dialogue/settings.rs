@@ -188,12 +188,14 @@ impl Settings {
             "at most 10,000",
         )?;
         self.averaging().check()?;
-        let is_allowed = self.niches.is_none() || self.preset != Preset::Published;
+        self.averaging().check_niches(self.niches.is_some())?;
+        self.niches.iter().try_for_each(super::NicheSettings::check)?;
+        let donor = self.donor.as_deref().unwrap_or_default();
         Error::check_setting(
-            "preset",
-            self.preset,
-            is_allowed,
-            "the default for niches, whose published test ignores spatial autocorrelation",
+            "donor",
+            donor,
+            donor.is_empty() || self.preset != Preset::Published,
+            "left out with the published preset, which ignores donors",
         )?;
         let one_source = self.embedding.is_none() || self.features.is_none();
         Error::check_setting(

@@ -1,12 +1,26 @@
 //! The figures of a DIISCO fit. Each has a name and a caption. `time` is the label of the time axis.
 
-use mcp_plot::{Arrow, Colour, Figure, HeatMap, Plot, rounded};
+use mcp_plot::{Arrow, Colour, Figure, HeatMap, Plot};
 
-use super::{Band, EdgeSummary, Error, LigandReceptor, Network, Signalling, Values};
+use super::{Band, EdgeSummary, Error, LigandReceptor, Network, Prior, Signalling, Values};
 
 const MOST_SERIES: usize = 24;
 const MOST_EFFECTS: usize = 12;
 const MOST_ARROWS: usize = 25;
+
+fn so_many(shown: usize, network: &Network) -> String {
+    match network.edges().len() {
+        all if shown < all => format!("{shown} of the {all} edges"),
+        _ => "every edge".into(),
+    }
+}
+
+/// The cell types, with numbered clusters in the order of their numbers.
+fn in_order(network: &Network) -> Vec<String> {
+    let mut names = network.names().to_vec();
+    names.sort_by_key(|name| name.parse().unwrap_or(u64::MAX));
+    names
+}
 
 fn with_band(plot: Plot, times: &[f64], band: &Band, clip: impl Fn(f64) -> f64) -> Plot {
     let edges = Vec::from_iter(
@@ -43,7 +57,8 @@ pub fn dynamics(network: &Network, time: &str) -> Result<Figure, Error> {
         _ if network.clip(2.0) < 2.0 => "Share of cells",
         _ => "Cells",
     };
-    let plots = network.names().iter().take(MOST_SERIES).map(|name| {
+    let names = in_order(network);
+    let plots = names.iter().take(MOST_SERIES).map(|name| {
         let plot = with_band(
             Plot::new(name, time, amount),
             network.times(),
@@ -72,32 +87,31 @@ pub fn effects(network: &Network, time: &str) -> Result<Figure, Error> {
         .map(|edge| effect_plot(network, edge, time))
         .collect::<Result<Vec<_>, _>>()?;
     let caption = format!(
-        "Effects over time with 95% bands, for {} of {} edges, best evidence first. A band that excludes zero is not itself evidence of an interaction.",
-        plots.len(),
-        network.edges().len()
+        "Effects over time with 95% bands, for {}, best evidence first. A band that excludes zero is not itself evidence of an interaction.",
+        so_many(plots.len(), network)
     );
     Ok(Figure::panels(&plots).named("effects", caption))
 }
 
 /// Each edge's effect, averaged over time.
 pub fn mean_effects(network: &Network) -> Figure {
-    let mut map = HeatMap::new(network.names().to_vec(), ["Source", "Target", "Mean effect W"]);
-    for (target, edges) in network
-        .names()
-        .iter()
-        .map(|name| (name, network.edges().iter().filter(move |edge| edge.target == *name)))
-    {
-        let (mut means, mut called) = (vec![f64::NAN; network.names().len()], Vec::new());
-        for (edge, source) in
-            edges.filter_map(|edge| Some((edge, network.names().binary_search(&edge.source).ok()?)))
-        {
-            means[source] = edge.mean;
-            called.extend(edge.called.then_some(source));
-        }
-        map.row("", target, &means);
-        called.into_iter().for_each(|source| map.dot(source));
+    let names = in_order(network);
+    let mut map = HeatMap::new(names.clone(), ["Source", "Target", "Mean effect W"]);
+    let edges = std::collections::HashMap::<_, _>::from_iter(
+        network.edges().iter().map(|edge| ((&edge.source, &edge.target), edge)),
+    );
+    for target in &names {
+        let row = Vec::from_iter(names.iter().map(|source| edges.get(&(source, target))));
+        map.row(
+            "",
+            target,
+            &Vec::from_iter(row.iter().map(|edge| edge.map_or(f64::NAN, |edge| edge.mean))),
+        );
+        (0..row.len())
+            .filter(|&source| row[source].is_some_and(|edge| edge.called))
+            .for_each(|source| map.dot(source));
     }
-    map.figure().named("mean-effects", "The effect of each source on each target, averaged over time. A dot marks a called edge; white edges were not in the model.")
+    map.figure().named("mean-effects", "The effect of each source on each target, averaged over time. A dot marks a called edge; a blank square is an edge that the model does not have.")
 }
 
 /// The strongest effects at one time.
@@ -114,26 +128,24 @@ pub fn network_at(network: &Network, at: f64) -> Result<Figure, Error> {
     });
     arrows.truncate(MOST_ARROWS);
     let caption = format!(
-        "The network at time {}: {} of {} edges, the called and then the strongest.",
-        rounded(at),
-        arrows.len(),
-        network.edges().len()
+        "The network at time {at}, with {}. Called edges and strong ones come first.",
+        so_many(arrows.len(), network)
     );
     Ok(Figure::network(&arrows, ["called", "not called"]).named("network", caption))
 }
 
 /// The edges' counts of pairs, with the threshold that made the prior; by default the knee.
-pub fn prior(signalling: &Signalling, threshold: Option<f64>) -> Figure {
-    let (level, mut counts) = (
-        threshold.unwrap_or_else(|| signalling.knee()),
-        Vec::from_iter(signalling.counts().map(|(_, _, count)| count)),
-    );
-    counts.sort_by(|a, b| b.total_cmp(a));
-    let (allowed, others): (Vec<_>, Vec<_>) = counts
-        .into_iter()
-        .zip(1u32..)
-        .map(|(count, rank)| [rank.into(), count])
-        .partition(|&[_, count]| count >= level && count > 0.0);
+pub fn prior(signalling: &Signalling, prior: &Prior, threshold: Option<f64>) -> Figure {
+    let (level, mut counts) =
+        (threshold.unwrap_or_else(|| signalling.knee()), Vec::from_iter(signalling.counts()));
+    counts.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let [allowed, others] = [true, false].map(|is_allowed| {
+        let edges = counts
+            .iter()
+            .zip(1u32..)
+            .filter(|((source, target, _), _)| prior.allows(source, target) == is_allowed);
+        Vec::from_iter(edges.map(|(edge, rank)| [rank.into(), edge.2]))
+    });
     let plot = Plot::new("The prior", "Edge, by rank", "Active pairs per time")
         .points(&others, Colour::Grey)
         .points(&allowed, Colour::Blue);

@@ -40,18 +40,39 @@ pub type Saved = crate::Saved<Settings, Networks>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name or setting is wrong.
+    /// A name or setting is wrong, or the monitor cancelled.
     #[error(transparent)]
     Input(#[from] mcp_core::Error),
     /// The time course cannot be fitted.
     #[error(transparent)]
-    Network(#[from] gprn_vi::Error),
+    Network(gprn_vi::Error),
     /// The cells' labels or values are wrong.
     #[error(transparent)]
-    Cells(#[from] mcp_expr::Error),
+    Cells(mcp_expr::Error),
     /// No prior can be built from the ligand-receptor pairs.
     #[error(transparent)]
     Prior(#[from] lr_prior::Error),
+}
+
+// Errors of mcp-core keep one place, so that a caller can match on cancellation wherever it arose.
+impl From<gprn_vi::Error> for Error {
+    fn from(error: gprn_vi::Error) -> Self {
+        if let gprn_vi::Error::Input(error) = error {
+            Self::Input(error)
+        } else {
+            Self::Network(error)
+        }
+    }
+}
+
+impl From<mcp_expr::Error> for Error {
+    fn from(error: mcp_expr::Error) -> Self {
+        if let mcp_expr::Error::Input(error) = error {
+            Self::Input(error)
+        } else {
+            Self::Cells(error)
+        }
+    }
 }
 
 /// Fits a wide or long table. Without a prior, every edge between two cell types is allowed.

@@ -32,9 +32,9 @@ impl Results<'_> {
                     .chain(network.notes().iter().map(ToString::to_string)),
             );
         }
-        if let Some((signalling, _)) = &self.signalling {
+        if let Some((signalling, prior)) = &self.signalling {
             page.heading("The prior");
-            page.figure(&figures::prior(signalling, self.pipeline.settings.threshold));
+            page.figure(&figures::prior(signalling, prior, self.pipeline.settings.threshold));
         }
         Ok(page)
     }
@@ -67,8 +67,8 @@ impl Results<'_> {
         let unit = if settings.scale == Scale::None { "unit" } else { "standard deviation" };
         page.paragraph(&format!(
             "Each cell type is explained by the others, with effects W that change smoothly. An effect of -1 means that the target is one {unit} lower when the source is one higher. \
-             These are {} of the edges, best evidence first:",
-            if edges.len() > MOST_ROWS { MOST_ROWS.to_string() } else { "all".into() }
+             These are {} edges, best evidence first:",
+            if edges.len() > MOST_ROWS { format!("the first {MOST_ROWS}") } else { "all the".into() }
         ));
         let rows = edges.iter().take(MOST_ROWS).map(|edge| {
             let [mean, sd, p, q] =

@@ -1,4 +1,4 @@
-use gprn_vi::{Hyperprior, Inference, Layout, Scale, Values};
+use gprn_vi::{Inference, Layout, Scale, Values};
 use mcp_core::{Error, Seed};
 use serde::{Deserialize, Serialize};
 
@@ -130,11 +130,11 @@ impl Settings {
     }
 
     pub(super) fn network(&self) -> gprn_vi::Settings {
-        let mut network = gprn_vi::Settings::default();
-        if self.preset == Preset::Published {
-            (network.hyperparameters, network.inference) =
-                (Hyperprior::Published, Inference::PerEdge);
-        }
+        let mut network = if self.preset == Preset::Published {
+            gprn_vi::Settings::published()
+        } else {
+            Default::default()
+        };
         network.inference = self.inference.unwrap_or(network.inference);
         (network.scale, network.bias, network.surrogates) =
             (self.scale, self.bias, self.surrogates);
