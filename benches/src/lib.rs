@@ -119,5 +119,10 @@ pub fn rust_peer(name: &str) -> Command {
 
 /// Compiles the code in the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/dialogue.md"), include_str!("../../docs/diisco.md"))]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/dialogue.md")]
+#[doc = include_str!("../../docs/diisco.md")]
+#[doc = include_str!("../../docs/spatial.md")]
+#[doc = include_str!("../../docs/extending.md")]
+#[doc = include_str!("../../docs/formats.md")]
 struct Manual;

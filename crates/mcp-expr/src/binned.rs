@@ -1,8 +1,8 @@
 //! Correlations with ranks that are read off each gene's histogram.
 //!
 //! Exact ranks need whole genes, so the matrix must be transposed and each gene sorted. Here one pass
-//! counts each gene's values in bins of equal logarithmic width, and a second interpolates each
-//! value's rank within its bin. Neither holds more than a block of cells.
+//! counts each gene's values in bins of equal logarithmic width, and a second gives each value
+//! its bin's average rank. Neither holds more than a block of cells.
 
 use std::sync::Mutex;
 
@@ -18,11 +18,10 @@ use crate::{
     targets::{LANES, Targets},
 };
 
-/// A gene's edges. The first is always zero, which leaves one bin fewer.
-const EDGES: usize = 32;
+const BINS: usize = 64;
 
 /// The bytes that the tables take for each gene of each request, on one thread.
-pub(crate) const BYTES_PER_GENE: usize = 8 * (EDGES + LANES);
+pub(crate) const BYTES_PER_GENE: usize = 8 * (BINS + LANES);
 
 /// The bins, over the bits of positive numbers, which rise about as their logarithms do.
 #[derive(Clone, Copy)]
@@ -34,16 +33,14 @@ struct Bins {
 impl Bins {
     fn new([lowest, highest]: [f32; 2]) -> Self {
         let [lowest, highest] = [lowest, highest].map(|value| value.to_bits() as i32);
-        Self { lowest, per_bit: (EDGES as f32 - 1.01) / (highest - lowest).max(1) as f32 }
+        Self { lowest, per_bit: (BINS as f32 - 1.0) / (highest - lowest).max(1) as f32 }
     }
 
-    /// A value's bin, and how far it lies into it.
     #[inline(always)]
-    fn place(self, value: f32) -> (usize, f32) {
+    fn of(self, value: f32) -> usize {
         let position = (value.to_bits() as i32).wrapping_sub(self.lowest) as f32 * self.per_bit;
         // Adding 2²³ leaves the nearest whole number in the low bits, without a slow conversion.
-        let rounded = (position - 0.5).clamp(0.0, EDGES as f32 - 2.0) + 8_388_608.0;
-        (rounded.to_bits() as usize % EDGES, position - (rounded - 8_388_608.0))
+        (position + 8_388_608.0).to_bits() as usize % BINS
     }
 }
 
@@ -69,7 +66,7 @@ pub(crate) fn correlate(
             places[row] = Some(Place { request: index, cell, factor: cohort.scaled(row, 1.0) });
         }
     }
-    let edges = &edge_ranks(cohort, requests, &places, bins)?[..];
+    let ranks = &bin_ranks(cohort, requests, &places, bins)?[..];
     let groups = requests.iter().map(|(_, targets)| targets.lanes.len()).max().unwrap_or(0);
 
     let of_block = |block: &Block<'_>| {
@@ -87,10 +84,8 @@ pub(crate) fn correlate(
                         select,
                         #[inline(always)]
                         |(offset, factor, lanes), gene, value| {
-                            let (at, (bin, depth)) =
-                                (offset as usize + gene, bins.place(value * factor));
-                            let (low, high) = (edges[at][bin], edges[at][(bin + 1) % EDGES]);
-                            (at, f64::from(low + depth * (high - low)), lanes)
+                            let at = offset as usize + gene;
+                            (at, f64::from(ranks[at][bins.of(value * factor)]), lanes)
                         },
                         #[inline(always)]
                         |(at, rank, lanes)| Targets::add(&mut sums[at], lanes, rank),
@@ -116,19 +111,19 @@ pub(crate) fn correlate(
     Ok(requests.par_iter().enumerate().map(of_request).collect())
 }
 
-/// For each request and gene: the rank at each bin's lower edge, less the rank of the zeros.
-fn edge_ranks(
+/// For each request and gene: the average rank in each bin, less the rank of the zeros.
+fn bin_ranks(
     cohort: &Cohort<'_>,
     requests: &[(&Request<'_>, &Targets)],
     places: &[Option<Place>],
     bins: Bins,
-) -> Result<Vec<[f32; EDGES]>, Error> {
+) -> Result<Vec<[f32; BINS]>, Error> {
     let genes = cohort.cells().genes().len();
     // Counts add up in any order, so blocks take turns with as few tables as there are threads.
     let idle = Mutex::new(Vec::new());
     let count = |block: &Block<'_>| {
         let table = idle.lock().ok().and_then(|mut idle| idle.pop());
-        let mut table = table.unwrap_or_else(|| vec![0u32; requests.len() * genes * EDGES]);
+        let mut table = table.unwrap_or_else(|| vec![0u32; requests.len() * genes * BINS]);
         let counts = &mut table[..];
         vectorised(
             #[inline(always)]
@@ -141,7 +136,7 @@ fn edge_ranks(
                     },
                     #[inline(always)]
                     |(offset, factor), gene, value| {
-                        (offset as usize + gene) * EDGES + bins.place(value * factor).0
+                        (offset as usize + gene) * BINS + bins.of(value * factor)
                     },
                     #[inline(always)]
                     |at| counts[at] += 1,
@@ -156,11 +151,11 @@ fn edge_ranks(
     cohort.fold_blocks("ranking genes", count, |(), ()| ())?;
     let tables: Vec<Vec<u32>> = idle.into_inner().unwrap_or_default();
     let of_gene = |at: usize| {
-        let mut counts = [0u32; EDGES];
+        let mut counts = [0u32; BINS];
         for table in &tables {
             counts
                 .iter_mut()
-                .zip(&table[at * EDGES..][..EDGES])
+                .zip(&table[at * BINS..][..BINS])
                 .for_each(|(sum, count)| *sum += count);
         }
         let zeros = requests[at / genes].0.cell_type.rows().len() as f32
@@ -168,7 +163,7 @@ fn edge_ranks(
         let mut below = 0;
         counts.map(|count| {
             below += count;
-            (below - count) as f32 + zeros / 2.0
+            below as f32 + (zeros - count as f32) / 2.0
         })
     };
     Ok((0..requests.len() * genes).into_par_iter().with_min_len(256).map(of_gene).collect())

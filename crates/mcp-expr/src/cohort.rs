@@ -25,6 +25,7 @@ pub struct Cohort<'a> {
     design: Design,
     unmatched_exclusions: Vec<String>,
     profiles: BTreeMap<String, Profile>,
+    contacts: Vec<[usize; 3]>,
     /// For each row of the matrix: its type, and the factor that scales it to 10,000.
     pub(crate) type_of: Vec<Option<u32>>,
     pub(crate) size_factors: Vec<f64>,
@@ -127,6 +128,7 @@ impl<'a> Cohort<'a> {
             scale,
             design: design.clone(),
             profiles,
+            contacts: Vec::new(),
             unmatched_exclusions,
             size_factors: survey
                 .cells
@@ -178,6 +180,17 @@ impl<'a> Cohort<'a> {
             }
         }
         Ok(Self { units, ..self })
+    }
+
+    /// Notes which cells may have exchanged transcripts. Each entry has three rows of the matrix: a cell,
+    /// a cell of another type that it touches, and a nearby cell of that type that it does not.
+    pub fn with_contacts(self, contacts: Vec<[usize; 3]>) -> Self {
+        Self { contacts, ..self }
+    }
+
+    /// The [contacts](Self::with_contacts), if it has any.
+    pub fn contacts(&self) -> &[[usize; 3]] {
+        &self.contacts
     }
 
     /// For each row of the matrix, its cell type and its unit; neither if it is not in the cohort.

@@ -70,9 +70,9 @@ pub fn partial_spearman(
     correlate(cohort, requests, true, |jobs| in_panels(cohort, jobs, true))
 }
 
-/// [`partial_spearman`] to within 0.002 on average, several times faster and in two passes over any matrix: a
-/// value's rank is interpolated in its gene's histogram. Ranks stay exact if values can be negative,
-/// or if they span too many orders of magnitude for 31 bins.
+/// [`partial_spearman`] to within 0.002 on average, several times faster and in two passes over any matrix: values
+/// in one bin of a gene's histogram count as tied. Ranks stay exact if values can be negative,
+/// or if they span too many orders of magnitude for 64 bins.
 pub fn quick_partial_spearman(
     cohort: &Cohort<'_>,
     requests: &[Request<'_>],
@@ -81,7 +81,7 @@ pub fn quick_partial_spearman(
         requests.iter().map(|request| request.cell_type.name()),
     );
     let [lowest, highest] = cohort.scaled_range;
-    if !(lowest > 0.0 && highest / lowest < 1e7) || types.len() < requests.len() {
+    if !(lowest > 0.0 && highest / lowest < 1e8) || types.len() < requests.len() {
         return partial_spearman(cohort, requests);
     }
     correlate(cohort, requests, true, |jobs| {

@@ -133,7 +133,12 @@ fn quick_ranks_give_nearly_the_exact_correlations() {
         for (exact, quick) in exact.iter().zip(&quick) {
             let errors = (&exact.values - &quick.values).abs();
 
-            assert!(errors.mean() < 0.002 && errors.max() < 0.02 && errors.max() > 0.0);
+            assert!(
+                errors.mean() < 0.002 && errors.max() < 0.02 && errors.max() > 0.0,
+                "{scale:?}: {} {}",
+                errors.mean(),
+                errors.max()
+            );
         }
     }
 }

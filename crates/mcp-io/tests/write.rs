@@ -58,8 +58,11 @@ fn a_failed_or_interrupted_run_leaves_the_earlier_one() {
 
     std::fs::create_dir(folder.join("b.csv")).unwrap();
     assert!(staged(folder, &["a", "b"], 2.0).commit().unwrap_err().path.ends_with("b.csv"));
-    // A killed process runs no destructor.
+    // A killed process runs no destructor, and loses its lock.
     std::mem::forget(staged(folder, &["a"], 3.0));
+    std::fs::read_dir(folder)
+        .unwrap()
+        .for_each(|entry| _ = std::fs::remove_file(entry.unwrap().path().join(".alive")));
     assert!(contents(folder).ends_with(" a.csv=1 b.csv="));
     staged(folder, &["a"], 4.0).commit().unwrap();
     assert_eq!(contents(folder), "a.csv=4 b.csv=");

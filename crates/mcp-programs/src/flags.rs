@@ -1,6 +1,9 @@
 //! Signs that a program is an artefact.
 
-use mcp_core::linalg::{Basis, dot};
+use mcp_core::{
+    linalg::{Basis, dot},
+    stats,
+};
 use mcp_expr::{CellType, Cohort};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +14,8 @@ use crate::Part;
 const AMBIENT_SHARE: f64 = 0.2;
 /// A pattern is taken to be at least this much signal, as a smaller share cannot be measured.
 const LEAST_SIGNAL: f64 = 0.25;
+/// Two types' correlations with the genes are alike above this cosine.
+const SAME_GENES: f64 = 0.1;
 /// The genes needed for each cell type that is tried as a source of contamination.
 const GENES_PER_SOURCE: usize = 15;
 /// The share of a score's weight that sex or mitochondrial genes must carry.
@@ -54,6 +59,8 @@ impl std::fmt::Display for Flag {
 pub(crate) struct Pattern<'a> {
     pub cell_type: &'a CellType,
     pub correlations: &'a [f64],
+    /// The score, for each of the type's cells.
+    pub scores: &'a [f64],
 }
 
 impl Pattern<'_> {
@@ -66,14 +73,14 @@ impl Pattern<'_> {
             .filter(|(_, value)| !value.is_nan())
     }
 
-    /// The share of the squared correlations that noise cannot account for. A score that is fitted to
-    /// pure noise reaches the edge of the Marchenko-Pastur law.
-    fn signal_share(&self) -> f64 {
+    /// Turns a share of the squared correlations into a share of those that noise cannot account for. A
+    /// score that is fitted to pure noise reaches the edge of the Marchenko-Pastur law.
+    fn of_signal(&self, share: f64) -> f64 {
         let (count, squares) = self.genes().fold((0.0, 0.0), |(count, squares), (_, value)| {
             (count + 1.0, squares + value * value)
         });
         let noise = (1.0 + f64::sqrt(count / self.cell_type.rows().len() as f64)).powi(2);
-        (1.0 - noise / squares).max(LEAST_SIGNAL)
+        (share / (1.0 - noise / squares).max(LEAST_SIGNAL)).min(1.0)
     }
 
     /// The adjusted R² of the correlations, regressed on some functions of the gene.
@@ -110,31 +117,53 @@ pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>) -> f64 {
             (other.shares[gene] - own[gene]) / (own[gene] + 0.1 * other.shares[gene]).sqrt()
         }
     }));
-    (explained / pattern.signal_share()).min(1.0)
+    pattern.of_signal(explained)
 }
 
-/// The share of a pattern that is a copy of a partner's, as when transcripts are assigned to a
-/// neighbouring cell.
-///
-/// A copy shows most in the genes that the partner expresses more than the type itself, and a
-/// response of both types to one cue does not. The share is zero unless the first fits better.
-pub(crate) fn copied_share(
+/// The share of a type's covariance with its partners that holds only between touching cells, if they
+/// also move the same genes. Transcripts that are assigned to a neighbour give both signs. A shared
+/// cue reaches further, and a response to contact has other genes.
+pub(crate) fn contact_share(
     cohort: &Cohort<'_>,
-    pattern: &Pattern<'_>,
-    partner: &Pattern<'_>,
+    own: &Pattern<'_>,
+    partners: &[Pattern<'_>],
 ) -> f64 {
-    let [Some(own), Some(other)] =
-        [pattern, partner].map(|one| cohort.profiles().get(one.cell_type.name()))
-    else {
-        return 0.0;
+    let Some(slides) = cohort.units().slides() else { return 0.0 };
+    let mut values = vec![0.0; cohort.cells().genes().len()];
+    own.genes().for_each(|(gene, value)| values[gene] = value);
+    let likeness = |partner: &Pattern<'_>| {
+        let (product, squares) =
+            partner.genes().fold((0.0, 0.0), |(product, squares), (gene, value)| {
+                (product + values[gene] * value, squares + value * value)
+            });
+        product / (squares * dot(&values, &values)).sqrt()
     };
-    let mut theirs = vec![0.0; own.shares.len()];
-    partner.genes().for_each(|(gene, value)| theirs[gene] = value);
-    let ratio = |gene: usize| (other.shares[gene] / own.shares[gene]).clamp(0.1, 10.0);
-    let [copied, alike, shared] = [0.5, 0.0, -0.5].map(|power| {
-        pattern.explained_by([|gene: usize| theirs[gene] * ratio(gene).powf(power)].into_iter())
-    });
-    if copied > alike.max(shared) { copied } else { 0.0 }
+    let within_slides = |pattern: &Pattern<'_>| {
+        let (mut scores, units) = (pattern.scores.to_vec(), pattern.cell_type.units());
+        let groups = Vec::from_iter(units.iter().filter_map(|&unit| slides.code(unit)));
+        stats::centre_within(&mut scores, &groups, &vec![1.0; groups.len()]);
+        stats::standardise(&mut scores);
+        scores
+    };
+    let (own_scores, mut touching, mut excess) = (within_slides(own), Vec::new(), Vec::new());
+    let place =
+        |pattern: &Pattern<'_>, row: &usize| pattern.cell_type.rows().binary_search(row).ok();
+    let contacts =
+        Vec::from_iter(cohort.contacts().iter().filter_map(|[cell, first, second]| {
+            Some((own_scores[place(own, cell)?], first, second))
+        }));
+    for partner in partners.iter().filter(|partner| likeness(partner) > SAME_GENES) {
+        let scores = within_slides(partner);
+        for (own, first, second) in &contacts {
+            if let Some((first, second)) = place(partner, first).zip(place(partner, second)) {
+                touching.push(own * scores[first]);
+                excess.push(own * (scores[first] - scores[second]));
+            }
+        }
+    }
+    let (mean, sd) = stats::mean_and_sd(&excess);
+    let is_clear = mean > 3.0 * sd / (excess.len() as f64).sqrt();
+    if is_clear { mean / stats::mean(&touching).max(mean) } else { 0.0 }
 }
 
 pub(crate) fn flags(parts: &[Part]) -> Vec<Flag> {

@@ -264,15 +264,17 @@ impl<'a> GeneSearch<'a> {
                 &self.screened[view].correlations,
                 self.place(candidate, view),
             ),
+            scores: &self.variate_scores[view][self.place(candidate, view)],
         };
-        // Only neighbours exchange transcripts.
-        let partners = self.discovery.components()[candidate]
-            .members
-            .iter()
-            .filter(|&&other| other != view && views.regions.is_some());
-        let copied = partners
-            .map(|&other| flags::copied_share(views.cohort, &pattern(view), &pattern(other)));
-        copied.fold(flags::marker_share(views.cohort, &pattern(view)), f64::max)
+        let partners =
+            self.discovery.components()[candidate].members.iter().filter(|&&other| other != view);
+        let (own, partners) =
+            (pattern(view), Vec::from_iter(partners.map(|&other| pattern(other))));
+        flags::marker_share(views.cohort, &own).max(flags::contact_share(
+            views.cohort,
+            &own,
+            &partners,
+        ))
     }
 }
 

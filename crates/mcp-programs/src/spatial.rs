@@ -36,8 +36,10 @@ pub fn in_niches<'a>(
     positions: &DMatrix<f64>,
     builder: &dyn NicheBuilder,
 ) -> Result<Cohort<'a>, Error> {
-    let niches = Niches::new(&tissue(&cohort, positions)?, builder)?;
-    Ok(cohort.regrouped(niches.units().clone(), niches.of_cells())?)
+    let tissue = tissue(&cohort, positions)?;
+    let (niches, contacts) = rayon::join(|| Niches::new(&tissue, builder), || tissue.contacts());
+    let niches = niches?;
+    Ok(cohort.regrouped(niches.units().clone(), niches.of_cells())?.with_contacts(contacts))
 }
 
 /// How well a fit describes two cell types on slides that it has not seen.

@@ -1,5 +1,6 @@
 use mcp_core::{Factor, stats};
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use crate::{Error, Neighbours, Point, compare, is_usable, points};
 
@@ -90,6 +91,38 @@ impl Tissue {
         let mut distances: Vec<f64> =
             sampled.filter_map(|&point| Some(index.by_distance(point).nth(1)?.1)).collect();
         stats::quantile(&mut distances, 0.5)
+    }
+
+    /// Rows of the input: a cell, its nearest neighbour of another type, and the next nearest of that
+    /// type. What a cell shares with the first and not with the second needs contact. About 50,000 cells
+    /// of the first slides stand for more.
+    pub fn contacts(&self) -> Vec<[usize; 3]> {
+        const CELLS: usize = 50_000;
+        /// A cell with no such neighbours among this many is passed over.
+        const SEARCHED: usize = 40;
+        let mut covered = 0;
+        let first = self.slides.iter().take_while(|slide| {
+            covered += slide.rows.len();
+            covered - slide.rows.len() < CELLS
+        });
+        let of_slide = |slide: &Slide| {
+            let (index, mut cells) =
+                (slide.neighbours(|_| true), Vec::from_iter(0..slide.rows.len()));
+            cells.sort_by(|&a, &b| compare(&slide.positions[a], &slide.positions[b], 0));
+            let contact = |&cell: &usize| {
+                let mut near =
+                    index.by_distance(slide.positions[cell]).take(SEARCHED).map(|(other, _)| other);
+                let first = near.find(|&other| slide.types[other] != slide.types[cell])?;
+                let second = near.find(|&other| slide.types[other] == slide.types[first])?;
+                Some([cell, first, second].map(|cell| slide.rows[cell]))
+            };
+            cells
+                .par_iter()
+                .step_by(cells.len() / CELLS + 1)
+                .filter_map(contact)
+                .collect::<Vec<_>>()
+        };
+        Vec::from_iter(first).into_par_iter().flat_map(of_slide).collect()
     }
 }
 

@@ -57,6 +57,18 @@ proptest! {
     }
 
     #[test]
+    fn contacts_equal_brute_force(points in prop::collection::vec(prop::array::uniform3(0.0..1.0), 12..40)) {
+        let mut found = tissue(&points, 1).unwrap().contacts();
+        found.sort_unstable();
+        let expected = (0..points.len()).map(|cell| {
+            let mut others = Vec::from_iter((0..points.len()).filter(|other| other % 3 != cell % 3));
+            others.sort_by(|&a, &b| distance(points[cell], points[a]).total_cmp(&distance(points[cell], points[b])));
+            [cell, others[0], *others[1..].iter().find(|&other| other % 3 == others[0] % 3).unwrap()]
+        });
+        prop_assert_eq!(found, Vec::from_iter(expected));
+    }
+
+    #[test]
     fn niches_stay_on_their_slide_and_keep_their_size(points in points(300..600)) {
         let tissue = tissue(&points, 2).unwrap();
         let groups = |builder: &dyn NicheBuilder| {

@@ -145,7 +145,7 @@ fn the_planted_program_is_found() {
     for features in [FeatureKind::RotatedPcs, FeatureKind::Pcs, FeatureKind::Genes] {
         let fit =
             fit_with(&simulated.cells, |settings| settings.features = Some(features)).unwrap();
-        assert_eq!(fit.programs().len(), 1);
+        assert_eq!(fit.programs().len(), 1, "{features:?}: {fit}");
         for (cell_type, planted) in &simulated.truth[0].genes {
             let genes = fit.programs()[0].genes(cell_type).unwrap();
             let hits = genes.iter().filter(|gene| planted.contains_key(&gene.name)).count();

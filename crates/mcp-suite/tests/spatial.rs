@@ -145,7 +145,7 @@ fn transcripts_of_neighbouring_cells_are_flagged() {
             .unwrap();
     assert!(!fit.programs().is_empty());
     assert!(
-        fit.programs().iter().all(|program| program.flags == [Flag::Ambient]),
+        fit.programs().iter().all(|program| program.flags.contains(&Flag::Ambient)),
         "{:?}",
         fit.programs().iter().flat_map(|p| &p.parts).map(|p| p.contamination).collect::<Vec<_>>()
     );
