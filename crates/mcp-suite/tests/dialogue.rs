@@ -145,7 +145,12 @@ fn the_planted_program_is_found() {
     for features in [FeatureKind::RotatedPcs, FeatureKind::Pcs, FeatureKind::Genes] {
         let fit =
             fit_with(&simulated.cells, |settings| settings.features = Some(features)).unwrap();
-        assert_eq!(fit.programs().len(), 1, "{features:?}: {fit}");
+        // This cohort has a second candidate at p = 0.03 by chance, which must not pass as sound.
+        assert!(
+            fit.programs()[0].flags.is_empty()
+                && fit.programs()[1..].iter().all(|other| !other.flags.is_empty()),
+            "{features:?}: {fit}"
+        );
         for (cell_type, planted) in &simulated.truth[0].genes {
             let genes = fit.programs()[0].genes(cell_type).unwrap();
             let hits = genes.iter().filter(|gene| planted.contains_key(&gene.name)).count();
