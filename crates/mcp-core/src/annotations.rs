@@ -174,11 +174,15 @@ impl Annotations {
     }
 
     /// The name under which a column is held: `name` itself, else the only one that differs from
-    /// it in letter case alone.
+    /// it in letter case alone, or by a space or a point for an underscore.
     pub fn resolve(&self, name: &str) -> Option<&str> {
         let names = || self.names();
         names().find(|known| *known == name).or_else(|| {
-            let mut alike = names().filter(|known| known.eq_ignore_ascii_case(name));
+            let plain = |letter: u8| {
+                if b" .".contains(&letter) { b'_' } else { letter.to_ascii_lowercase() }
+            };
+            let mut alike =
+                names().filter(|known| known.bytes().map(plain).eq(name.bytes().map(plain)));
             alike.next().filter(|_| alike.next().is_none())
         })
     }

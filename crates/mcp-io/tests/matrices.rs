@@ -5,7 +5,7 @@ use std::io::Write;
 use mcp_core::Cells;
 use mcp_io::CellFile;
 
-const TABLE: &str = "cell_type,Barcode\nB,CC-1\nT,AA-1\nT,BB-1\n";
+const TABLE: &str = "Cell Type,Barcode\nB,CC-1\nT,AA-1\nT,BB-1\n";
 
 /// Writes the files, and reads the first of them, or their folder, with `TABLE` or a later `cells.csv`.
 fn read(files: &[(&str, &[u8])], as_folder: bool) -> Result<Cells<'static>, String> {
@@ -49,6 +49,7 @@ fn text_matrices_read_alike_either_way_round() {
         "Counts\n\nid\tsymbol\tAA\tBB\tCC\nENSG1\tMX1\t1.5\t0\t3\nENSG2\tCD3E\t0\t1200\t4",
         "\u{feff}cell;MX1;CD3E;\rAA-1;1,5;0;\rBB-1;0;1.200;\rCC-1;3;4;\r",
         "\"\",\"cell\",\"MX1\",\"CD3E\"\n\"1\",\"AA-1\",1.5,0\n\"2\",\"BB-1\",0,1200\n\"3\",\"CC-1\",3,4\n",
+        "MX1,CD3E,cell\n1.5,0,AA-1\n0,1200,BB-1\n3,4,CC-1\n",
         "gene,AA-1,unlisted,BB-1,CC-1\nMX1,1.5,9,0,3\nCD3E,0,9,1200,4\n",
     ] {
         let utf16: Vec<u8> = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'))

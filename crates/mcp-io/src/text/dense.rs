@@ -40,11 +40,23 @@ pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Pr
         fields().any(|field| matches!(field, Ok(Field::Text)))
             && fields().all(|field| matches!(field, Ok(Field::Text | Field::Missing)))
     };
-    let data: Vec<usize> = (1..grid.header.len())
+    // Labels that come after numbers count only if they are the table's barcodes.
+    let has_barcodes = |column: &usize| {
+        has_words(column)
+            && Match::best(
+                table,
+                &Vec::from_iter(grid.rows.iter().map(|row| row.fields[*column].clone())),
+            )
+            .count
+                > 0
+    };
+    let late =
+        (1..grid.header.len()).filter(|_| !has_words(&0) && !has_words(&1)).find(has_barcodes);
+    let data: Vec<usize> = (usize::from(late.is_none())..grid.header.len())
         .filter(|column| !grid.header[*column].is_empty() && !has_words(column))
         .collect();
     let leading = data.first().ok_or(Problem::NoTable)?;
-    let label = (0..*leading).rev().find(|column| has_words(column)).unwrap_or(leading - 1);
+    let label = late.or_else(|| (0..*leading).rev().find(has_words)).unwrap_or_else(|| leading - 1);
     let across: Vec<String> = data.iter().map(|&column| grid.header[column].clone()).collect();
 
     let (mut down, mut offsets, mut indices, mut values) =
