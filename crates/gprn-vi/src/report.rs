@@ -204,14 +204,17 @@ impl fmt::Display for Network {
                 edges.len()
             )?,
         }
-        for EdgeSummary { source, target, mean, sd, p_value, called, .. } in
+        for EdgeSummary { source, target, mean, sd, p_value, q_value, called, .. } in
             edges.iter().take(SHOWN)
         {
             writeln!(
                 f,
-                "  {source} -> {target}: mean effect {mean:.2} (sd {sd:.2}), p = {p_value:.3}{}",
+                "  {source} -> {target}: mean effect {mean:.2} (sd {sd:.2}), p = {p_value:.3}, adjusted {q_value:.2}{}",
                 if *called { ", called" } else { "" }
             )?;
+        }
+        if edges.len() > SHOWN {
+            writeln!(f, "  and {} more", edges.len() - SHOWN)?;
         }
         self.notes().iter().try_for_each(|note| writeln!(f, "{note}"))
     }

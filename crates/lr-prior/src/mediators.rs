@@ -23,7 +23,8 @@ use mcp_core::LigandReceptor;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ProgramNetwork<'a> {
-    /// The ligand-receptor edges with a signature gene at either end.
+    /// The ligand-receptor edges with a signature gene at either end. Those with both ends in the most
+    /// cell types come first.
     pub links: Vec<Link<'a>>,
     /// Every protein of the network, by the cell types it reaches and then by its paths.
     pub mediators: Vec<Mediator<'a>>,
@@ -99,17 +100,19 @@ impl<'a> ProgramNetwork<'a> {
         let mut mediators: Vec<_> = steps.into_iter().map(mediator).collect();
         mediators
             .sort_by_key(|mediator| std::cmp::Reverse((mediator.cell_types.len(), mediator.paths)));
-        Self {
-            links: edges
-                .into_iter()
-                .map(|(ligand, receptor)| Link {
-                    ligand,
-                    receptor,
-                    sources: types(ligand),
-                    targets: types(receptor),
-                })
-                .collect(),
-            mediators,
-        }
+        let link = |(ligand, receptor)| Link {
+            ligand,
+            receptor,
+            sources: types(ligand),
+            targets: types(receptor),
+        };
+        let mut links: Vec<_> = edges.into_iter().map(link).collect();
+        links.sort_by_key(|link| {
+            std::cmp::Reverse((
+                link.sources.len().min(link.targets.len()),
+                link.sources.len() + link.targets.len(),
+            ))
+        });
+        Self { links, mediators }
     }
 }

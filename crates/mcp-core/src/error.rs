@@ -42,6 +42,14 @@ pub enum Error {
         /// The names that exist.
         present: Vec<String>,
     },
+    /// A prior is for other cell types.
+    #[error("the prior names {label:?}, which the data lack; they have {}", quoted(.present))]
+    NotInData {
+        /// The prior's label.
+        label: String,
+        /// The labels of the data.
+        present: Vec<String>,
+    },
     /// A name that must be unique is given twice.
     #[error("the {kind} {name:?} is given twice")]
     Duplicate {

@@ -52,7 +52,7 @@ impl Prior {
             .flatten()
             .chain(self.edges.iter().flat_map(|(source, target)| [source, target]));
         if let Some(label) = named.find(|label| !known.contains(label)) {
-            return Err(Error::unknown("series in the data for the prior's label", label, known));
+            return Err(Error::NotInData { label: label.clone(), present: known.to_vec() });
         }
         let uncovered = self.labels.as_ref().and_then(|labels| {
             Some((needed.iter().find(|label| !labels.contains(label))?, labels))

@@ -112,6 +112,11 @@ impl<'a> Table<'a> {
         self
     }
 
+    /// The same table under another name.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// The name, which is also the stem of its file.
     pub fn name(&self) -> &str {
         &self.name

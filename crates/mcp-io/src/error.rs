@@ -33,6 +33,17 @@ pub enum Problem {
     /// The text has no header with rows below it.
     #[error("no table was found: it needs a header and at least one row, with two or more columns")]
     NoTable,
+    /// The output folder holds the results of another method.
+    #[error(
+        "it holds the results of another method, which this run would remove; choose another folder"
+    )]
+    OtherResults,
+    /// A table is neither form of a prior.
+    #[error("it is no prior: a list of edges needs the columns source and target, and a matrix the same labels on both sides; its columns are {}", quoted(.columns))]
+    NotPrior {
+        /// The table's header.
+        columns: Vec<String>,
+    },
     /// A line of a GMT file has no genes.
     #[error("line {line} is not a gene set: a name, a description and genes, separated by tabs")]
     NotGmt {

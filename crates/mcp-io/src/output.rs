@@ -75,6 +75,14 @@ impl Output {
         self.inputs.extend(input.as_ref().canonicalize());
     }
 
+    /// Fails if the earlier run wrote this file, which marks results of another kind.
+    pub fn refuse_to_replace(&self, name: &str) -> Result<(), Error> {
+        let listed = std::fs::read_to_string(self.folder.join(MANIFEST)).unwrap_or_default();
+        let is_there =
+            entries(&listed).any(|(_, earlier)| earlier == name) && self.folder.join(name).exists();
+        if is_there { Err(at(&self.folder)(Problem::OtherResults)) } else { Ok(()) }
+    }
+
     fn stage(&mut self, name: &str) -> Result<PathBuf, Error> {
         let is_new = is_plain(name) && !self.names.iter().any(|known| known == name);
         mcp_core::Error::check_setting("name", name, is_new, "a plain file name, given once")
@@ -113,10 +121,7 @@ impl Output {
         let (place, staged) =
             (|name: &str| self.folder.join(name), |name: &str| self.staging.path().join(name));
         let listed = std::fs::read_to_string(place(MANIFEST)).unwrap_or_default();
-        let earlier = listed
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter(|(_, name)| is_plain(name));
+        let earlier = entries(&listed);
         let mut all: BTreeMap<&str, String> =
             earlier.map(|(sum, name)| (name, sum.into())).collect();
         let is_input =
@@ -169,6 +174,11 @@ impl Output {
         }
         if stale.is_empty() { Ok(()) } else { list(&all) }
     }
+}
+
+/// The checksums and names in a manifest.
+fn entries(listed: &str) -> impl Iterator<Item = (&str, &str)> {
+    listed.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| is_plain(name))
 }
 
 fn is_plain(name: &str) -> bool {

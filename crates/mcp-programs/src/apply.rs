@@ -43,6 +43,24 @@ impl Fit {
         self.score(&Cohort::monitored(cells, &self.design_for(cells)?, monitor)?)
     }
 
+    /// [`apply`](Self::apply) to only those samples of `cells` that were not fitted.
+    pub fn apply_to_unseen(
+        &self,
+        cells: &Cells<'_>,
+        monitor: &dyn mcp_core::Monitor,
+    ) -> Result<Scores, Error> {
+        self.score(&Cohort::monitored(cells, &self.design_for_unseen(cells)?, monitor)?)
+    }
+
+    pub(crate) fn design_for_unseen(&self, cells: &Cells<'_>) -> Result<Design, Error> {
+        let (mut design, samples) =
+            (self.design_for(cells)?, cells.annotations().factor(&self.0.design.sample)?);
+        let fitted =
+            samples.levels().iter().filter(|name| self.scores().samples().position(name).is_some());
+        design.exclude_samples = fitted.cloned().collect();
+        Ok(design)
+    }
+
     pub(crate) fn score(&self, cohort: &Cohort<'_>) -> Result<Scores, Error> {
         let names = cohort.cells().genes();
         let columns: HashMap<(&str, usize), usize> =

@@ -241,12 +241,13 @@ impl<'a> GeneSearch<'a> {
         let [own, partner] = pair.map(|view| views.types()[view].cell_type);
         let [own_scores, partner_scores] =
             pair.map(|view| &self.variate_scores[view][self.place(candidate, view)][..]);
-        let pairing = Pairing::new(
+        let mut pairing = Pairing::new(
             views.cohort,
             (own, own_scores),
             (partner, partner_scores),
             views.regions.as_ref(),
         )?;
+        pairing.preset = views.preset;
         let effects = self.test.test(&pairing, genes)?;
         mcp_core::Error::check_length(
             "the gene test's list of outcomes",

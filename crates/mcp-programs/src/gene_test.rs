@@ -10,7 +10,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Preset};
 
 /// Two member types of a program.
 #[derive(Clone, Debug)]
@@ -30,6 +30,8 @@ pub struct Pairing<'a> {
     pub units: Vec<usize>,
     /// The regions, if the units are niches.
     pub regions: Option<&'a Regions>,
+    /// The version of the method.
+    pub preset: Preset,
 }
 
 impl<'a> Pairing<'a> {
@@ -53,7 +55,16 @@ impl<'a> Pairing<'a> {
         let units = (0..count)
             .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
             .collect();
-        Ok(Self { cohort, own, own_scores, partner, partner_scores, units, regions })
+        Ok(Self {
+            cohort,
+            own,
+            own_scores,
+            partner,
+            partner_scores,
+            units,
+            regions,
+            preset: Preset::Default,
+        })
     }
 }
 
@@ -120,6 +131,8 @@ impl GeneTest for MixedModel {
         let donors = donors
             .map(|donors| Vec::from_iter(donors.codes().flatten()))
             .filter(|donors| varies_between(donors, &partner_means));
+        // Where the samples' variance is estimated as zero, Satterthwaite's method counts cells.
+        let most_df = pairing.units.len() as f64 - 2.0;
         let test = |gene: &Vec<f64>| {
             let mut values = pairing.in_units(gene);
             if let Some(niches) = &niches {
@@ -134,9 +147,13 @@ impl GeneTest for MixedModel {
             }
             Ok(batch.test(&values)?.map(|effect| Effect {
                 estimate: effect.test.estimate,
-                p_value: niches
-                    .as_ref()
-                    .map_or(effect.test.p_value, |niches| niches.p_value(&values, &effect.test)),
+                p_value: match (&niches, effect.test) {
+                    (Some(niches), test) => niches.p_value(&values, &test),
+                    (None, test) if test.df > most_df && pairing.preset == Preset::Default => {
+                        stats::t_two_sided(test.estimate / test.std_error, most_df)
+                    }
+                    (None, test) => test.p_value,
+                },
                 is_singular: effect.is_singular,
             }))
         };

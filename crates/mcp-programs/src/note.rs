@@ -166,7 +166,7 @@ impl fmt::Display for Note {
             ),
             Self::SingularFits { singular, fits } => write!(
                 f,
-                "{singular} of {fits} mixed models estimate a variance as zero; they are still valid."
+                "{singular} of {fits} mixed models estimate a variance as zero, which is common and needs no action."
             ),
             Self::NoScore { program, cell_type } => {
                 write!(f, "Too few genes follow {program} in {cell_type:?} to score its cells.")

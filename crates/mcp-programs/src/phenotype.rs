@@ -16,7 +16,8 @@ pub struct Association {
     pub cell_type: Option<String>,
     /// The cells that have both a score and a phenotype.
     pub cells: usize,
-    /// The test. `None` if the phenotype is constant in these cells, or the covariates determine it.
+    /// The test. `None` if the phenotype is constant in these cells, the covariates determine it, or
+    /// no class has two samples.
     pub test: Option<FTest>,
     /// The phenotype's coefficients, in standard deviations of the score: its slope, or each class
     /// against the first in sorted order.
@@ -30,7 +31,8 @@ impl Fit {
     ///
     /// The model is `score ~ covariates + phenotype + (1 | sample) + (1 | donor)`, so that samples and
     /// donors, not cells, are the evidence. The joint model adds the cell type, and its random
-    /// intercept in each sample.
+    /// intercept in each sample. The degrees of freedom never exceed what the samples and donors allow,
+    /// which Satterthwaite's do when a variance is estimated as zero.
     pub fn associations(
         &self,
         scores: &Scores,
@@ -95,6 +97,11 @@ impl Fit {
             );
             let mut model =
                 Model::new(rows.iter().map(|&cell| standardised[cell]).collect::<Vec<_>>())?;
+            let tested: Column = values.select(&rows);
+            let donors = donors.as_ref().map(|donors| donors.select(rows.iter().copied()));
+            let cases = donors.iter().fold(distinct_cases(&samples, &tested), |cases, donors| {
+                cases.min(distinct_cases(donors, &tested))
+            });
             model = model
                 .random("sample", samples)?
                 .random("type in sample", pairs)?
@@ -102,10 +109,9 @@ impl Fit {
             for (name, covariate) in &covariates {
                 model = model.fixed(name, covariate.select(&rows))?;
             }
-            for donors in donors.iter() {
-                model = model.random("donor", donors.select(rows.iter().copied()))?;
+            if let Some(donors) = donors {
+                model = model.random("donor", donors)?;
             }
-            let tested: Column = values.select(&rows);
             let coefficients: Vec<String> =
                 tested.regressors(phenotype)?.into_iter().map(|(name, _)| name).collect();
             let fit = match model.fixed(phenotype, tested)?.fit(Criterion::Reml) {
@@ -121,12 +127,34 @@ impl Fit {
                 program: program.clone(),
                 cell_type: cell_type.cloned(),
                 cells: rows.len(),
-                test: fit.and_then(|fit| fit.term(phenotype).ok()),
+                test: fit.and_then(|fit| limited(fit.term(phenotype).ok()?, cases)),
                 effects,
             })
         };
         jobs.collect::<Vec<_>>().into_par_iter().map(test).collect()
     }
+}
+
+/// The different pairs of a group and a value.
+fn distinct_cases(groups: &Factor, values: &Column) -> usize {
+    let value = |row: usize| match values {
+        Column::Numeric(numbers) => (numbers[row] + 0.0).to_bits(),
+        Column::Categorical(labels) => labels.code(row).unwrap_or(0) as u64,
+    };
+    let mut cases =
+        Vec::from_iter(groups.codes().enumerate().map(|(row, group)| (group, value(row))));
+    cases.dedup();
+    std::collections::HashSet::<_>::from_iter(cases).len()
+}
+
+/// A test with at most the degrees of freedom of so many cases; none if they leave none.
+fn limited(mut test: FTest, cases: usize) -> Option<FTest> {
+    let most = cases.checked_sub(test.numerator_df + 1).filter(|&most| most > 0)? as f64;
+    if test.denominator_df > most {
+        (test.denominator_df, test.p_value) =
+            (most, stats::f_tail(test.f, test.numerator_df as f64, most));
+    }
+    Some(test)
 }
 
 impl Scores {

@@ -18,7 +18,7 @@ impl Candidate {
                 "significant, in the search of pairs of cell types"
             }
             Verdict::Reported => "significant",
-            Verdict::AfterNotSignificant => "follows a candidate that is not significant",
+            Verdict::AfterNotSignificant => "not reported: an earlier candidate is not significant",
             _ => "not significant: shuffled data fit as well",
         }
     }
@@ -208,9 +208,9 @@ impl fmt::Display for Fit {
                 candidate.reason()
             )?;
             let Ok(program) = self.program(name) else { continue };
-            program
-                .held_out_correlation
-                .map_or(Ok(()), |held_out| writeln!(f, "  Held-out correlation {held_out:.2}"))?;
+            program.held_out_correlation.map_or(Ok(()), |held_out| {
+                writeln!(f, "  Cross-validated correlation {held_out:.2}")
+            })?;
             program.between_slides.map_or(Ok(()), |share| {
                 writeln!(
                     f,

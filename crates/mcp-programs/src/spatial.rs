@@ -120,14 +120,7 @@ impl Fit {
         seed: Seed,
         monitor: &dyn Monitor,
     ) -> Result<Vec<Validation>, Error> {
-        let (mut design, slides) =
-            (self.design_for(cells)?, cells.annotations().factor(&self.0.design.sample)?);
-        design.exclude_samples = slides
-            .levels()
-            .iter()
-            .filter(|name| self.scores().samples().position(name).is_some())
-            .cloned()
-            .collect();
+        let mut design = self.design_for_unseen(cells)?;
         let cohort = in_niches(Cohort::monitored(cells, &design, monitor)?, positions, builder)?;
         let (tissue, scores) = (tissue(&cohort, positions)?, self.score(&cohort)?);
         let diameter = diameter.unwrap_or_else(|| 8.0 * tissue.spacing());

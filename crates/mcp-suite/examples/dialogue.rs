@@ -52,8 +52,9 @@ fn main() -> ExitCode {
         let output = common.output(&out, [&input, &gene_sets])?;
 
         let fit = pipeline.fit(&cells).map_err(common::about(&input))?;
-        pipeline.results(&fit, &cells)?.with_gene_sets(&sets)?.with_pairs(&pairs)?.write(output)?;
-        bar.finish(&fit, &out);
+        let results = pipeline.results(&fit, &cells)?.with_gene_sets(&sets)?.with_pairs(&pairs)?;
+        results.write(output)?;
+        bar.finish(&results, &out);
         Ok(())
     })
 }

@@ -57,6 +57,9 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
             .count()
     };
     let corner = (0..grid.header.len()).rev().max_by_key(names_columns).unwrap_or(0);
+    if names_columns(&corner) == 0 {
+        return Err(Problem::NotPrior { columns: grid.header.clone() });
+    }
     let labels: Vec<String> = grid.labels(corner)?.into_iter().map(Into::into).collect();
     let find = |label: &String| {
         column_of(label)

@@ -190,13 +190,7 @@ pub fn maps(fit: &Fit, program: &Program, positions: &DMatrix<f64>) -> Result<Fi
 
 /// The ligands and receptors that touch a program's genes. `None` if there are none.
 pub fn ligand_receptor(program: &Program, pairs: &[LigandReceptor]) -> Option<Figure> {
-    let mut all = tables::network(program, pairs).links;
-    all.sort_by_key(|link| {
-        std::cmp::Reverse((
-            link.sources.len().min(link.targets.len()),
-            link.sources.len() + link.targets.len(),
-        ))
-    });
+    let all = tables::network(program, pairs).links;
     let mut links = Vec::new();
     for link in all.iter().take(MOST_LINKS) {
         links.extend(link.sources.iter().map(|&name| (0, name.into(), link.ligand.into())));

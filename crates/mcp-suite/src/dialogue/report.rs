@@ -58,12 +58,20 @@ impl Results<'_> {
         });
         page.table(&Table::from_rows(
             "",
-            ["Candidate", "Verdict", "p", "Cell types", "Correlation", "When shuffled", "Held out"],
+            [
+                "Candidate",
+                "Verdict",
+                "p",
+                "Cell types",
+                "Correlation",
+                "When shuffled",
+                "Cross-validated",
+            ],
             rows,
         ));
         page.paragraph(
             "The correlation between cell types is measured on the data that were fitted, and fitting makes it high even in shuffled data. \
-             The held-out correlation comes from cross-validation, on data that each refit did not see, and is the one to trust.",
+             The cross-validated correlation comes from data that each refit did not see, and is the one to trust.",
         );
         page.figure(&figures::null_distributions(fit));
     }
@@ -133,15 +141,7 @@ impl Results<'_> {
             page.figure(&figures::shared_genes(program));
         }
         if let Some(name) = &self.settings.phenotype {
-            let overall = self
-                .associations
-                .iter()
-                .find(|one| one.program == program.name && one.cell_type.is_none());
-            page.paragraph(&match overall.and_then(|one| one.test) {
-                Some(test) if test.p_value <= 0.05 => format!("It goes with {name:?} (p = {}, not adjusted for testing several programs).", rounded(test.p_value)),
-                Some(test) => format!("There is no evidence that it goes with {name:?} (p = {}).", rounded(test.p_value)),
-                None => format!("It cannot be tested against {name:?}, which is constant or determined by the covariates."),
-            });
+            self.association(program).iter().for_each(|sentence| page.paragraph(sentence));
             figures::phenotype(fit, program, name, self.cells.annotations().column(name)?)?
                 .iter()
                 .for_each(|figure| page.figure(figure));

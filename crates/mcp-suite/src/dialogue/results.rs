@@ -1,8 +1,11 @@
 use mcp_core::{Cells, GeneSet, LigandReceptor, Table};
 
-use super::{Association, Error, Fit, Pipeline, Settings, Validation, tables};
+use super::{
+    Association, Direction, Error, Fit, Pipeline, Program, Scores, Settings, Validation, tables,
+};
 
-/// A fit with everything that is reported about it, ready to become tables, a report and files.
+/// A fit with everything that is reported about it, ready to become tables, a report and files. It
+/// displays as a summary in words.
 ///
 /// ```
 /// use mcp_suite::{dialogue::{Pipeline, Settings}, expr::simulate::Simulation};
@@ -20,16 +23,17 @@ pub struct Results<'a> {
     pub(super) cells: &'a Cells<'a>,
     pub(super) associations: Vec<Association>,
     pub(super) validation: Vec<Validation>,
+    held_out: Option<Scores>,
     pub(super) sets: &'a [GeneSet],
     pub(super) pairs: &'a [LigandReceptor],
 }
 
 impl Pipeline<'_> {
-    /// Tests the settings' phenotype, and validates on their held-out slides. `cells` are those of the fit.
+    /// Tests the settings' phenotype, scores their held-out samples, and validates on held-out slides.
+    /// `cells` are those of the fit.
     pub fn results<'a>(&'a self, fit: &'a Fit, cells: &'a Cells<'a>) -> Result<Results<'a>, Error> {
-        let is_validated = fit.scores().has_niches()
-            && !self.settings.held_out.is_empty()
-            && !fit.programs().is_empty();
+        let has_held_out = !self.settings.held_out.is_empty() && !fit.programs().is_empty();
+        let is_validated = has_held_out && fit.scores().has_niches();
         let phenotype = self.settings.phenotype.as_ref();
         Ok(Results {
             associations: phenotype
@@ -37,6 +41,7 @@ impl Pipeline<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             validation: if is_validated { self.validate(fit, cells)? } else { Vec::new() },
+            held_out: has_held_out.then(|| fit.apply_to_unseen(cells, self.monitor)).transpose()?,
             settings: &self.settings,
             fit,
             cells,
@@ -67,10 +72,11 @@ impl<'a> Results<'a> {
         Ok(Self { pairs, ..self })
     }
 
-    /// The fit's [tables](Fit::tables), then `phenotype`, `validation`, `enrichment`, `ligand_receptor`
-    /// and `mediators` if what they need was given.
+    /// The fit's [tables](Fit::tables), then `held_out_scores`, `phenotype`, `validation`, `enrichment`,
+    /// `ligand_receptor` and `mediators` if what they need was given.
     pub fn tables(&self) -> Result<Vec<Table<'_>>, Error> {
         let mut all = self.fit.tables();
+        all.extend(self.held_out.iter().map(|scores| scores.table().named("held_out_scores")));
         all.extend(
             self.settings.phenotype.is_some().then(|| tables::phenotype(&self.associations)),
         );
@@ -80,17 +86,45 @@ impl<'a> Results<'a> {
         );
         all.extend(
             (!self.pairs.is_empty())
-                .then(|| tables::signalling(self.fit, self.pairs))
+                .then(|| tables::signalling(self.fit, self.pairs, self.cells.genes()))
                 .into_iter()
                 .flatten(),
         );
         Ok(all)
     }
 
+    /// How a program goes with the settings' phenotype, in a sentence.
+    pub(super) fn association(&self, program: &Program) -> Option<String> {
+        let name = self.settings.phenotype.as_ref()?;
+        let overall = self
+            .associations
+            .iter()
+            .find(|one| one.program == program.name && one.cell_type.is_none())?;
+        let effects =
+            overall.effects.iter().take(6).map(|(term, effect)| format!("{term} {effect:+.2}"));
+        Some(match overall.test.map(|test| test.p_value) {
+            Some(p) if p <= 0.05 => format!(
+                "{} goes with {name:?} (p = {p:.1e}, not adjusted for testing several programs). Its score changes by this many standard deviations, against the first class or per unit: {}.",
+                program.name,
+                Vec::from_iter(effects).join(", ")
+            ),
+            Some(p) => format!(
+                "There is no evidence that {} goes with {name:?} (p = {p:.2}).",
+                program.name
+            ),
+            None => format!(
+                "{} cannot be tested against {name:?}, which is constant, lacks replicates or is determined by the covariates.",
+                program.name
+            ),
+        })
+    }
+
     /// Writes the tables, `scores.h5ad`, the [saved](super::Saved) fit as `fit.cbor` and, with the
-    /// feature `plot`, `report.html` and its figures. Then it commits the output.
+    /// feature `plot`, `report.html` and its figures. Then it commits the output. A folder of DIISCO's
+    /// results is refused.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
+        output.refuse_to_replace("interactions.csv")?;
         let mut tables = self.tables()?;
         output.tables(&tables)?;
         tables.retain(|table| ["programs", "genes", "weights"].contains(&table.name()));
@@ -102,5 +136,28 @@ impl<'a> Results<'a> {
         #[cfg(feature = "plot")]
         crate::error::write_page(&self.report()?, &mut output)?;
         Ok(output.commit()?)
+    }
+}
+
+impl std::fmt::Display for Results<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.fit)?;
+        for program in self.fit.programs() {
+            self.association(program).iter().try_for_each(|sentence| writeln!(f, "{sentence}"))?;
+            let sets = self
+                .fit
+                .enrichment(&program.name, None, Direction::Up, self.sets)
+                .unwrap_or_default();
+            if let Some(best) = sets.first().filter(|best| best.q_value <= 0.05) {
+                writeln!(
+                    f,
+                    "The genes that go up in {} are enriched most for {} (adjusted p = {:.1e}).",
+                    program.name, best.set, best.q_value
+                )?;
+            }
+        }
+        self.held_out
+            .iter()
+            .try_for_each(|scores| writeln!(f, "Held out of the fit, and scored apart: {scores}."))
     }
 }

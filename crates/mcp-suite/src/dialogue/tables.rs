@@ -7,30 +7,29 @@ use super::{Association, Direction, Error, Fit, Program};
 
 /// The table `phenotype`, from [`Fit::associations`]. An empty `cell_type` is all members together.
 pub(super) fn phenotype(associations: &[Association]) -> Table<'_> {
-    let rows = associations.iter().map(
-        |Association { program, cell_type, cells, test, effects, .. }| {
+    let mut rows = Vec::new();
+    for Association { program, cell_type, cells, test, effects, .. } in associations {
+        let terms = effects.iter().map(|(term, effect)| (term.as_str(), *effect));
+        for (term, effect) in terms.chain(effects.is_empty().then_some(("", f64::NAN))) {
             let [f, df, p_value] = test
                 .map_or([f64::NAN; 3], |test| [test.f, test.denominator_df, test.p_value])
                 .map(Into::into);
-            let effects = effects
-                .iter()
-                .map(|(name, effect)| format!("{name}: {effect:?}"))
-                .collect::<Vec<_>>()
-                .join("; ");
-            [
+            let cell_type = cell_type.as_deref().unwrap_or_default();
+            rows.push([
                 program.into(),
-                cell_type.as_deref().unwrap_or_default().into(),
+                cell_type.into(),
                 p_value,
                 f,
                 df,
                 (*cells).into(),
-                effects.into(),
-            ]
-        },
-    );
+                term.into(),
+                effect.into(),
+            ]);
+        }
+    }
     Table::from_rows(
         "phenotype",
-        ["program", "cell_type", "p_value", "f", "df", "cells", "effects"],
+        ["program", "cell_type", "p_value", "f", "df", "cells", "term", "effect"],
         rows,
     )
 }
@@ -84,7 +83,12 @@ pub fn network<'a>(program: &'a Program, pairs: &'a [LigandReceptor]) -> Program
 }
 
 /// The tables `ligand_receptor` and `mediators`.
-pub(super) fn signalling<'a>(fit: &'a Fit, pairs: &'a [LigandReceptor]) -> [Table<'a>; 2] {
+pub(super) fn signalling<'a>(
+    fit: &'a Fit,
+    pairs: &'a [LigandReceptor],
+    genes: &[String],
+) -> [Table<'a>; 2] {
+    let measured = std::collections::HashSet::<&str>::from_iter(genes.iter().map(String::as_str));
     let (mut links, mut mediators) = (Vec::new(), Vec::new());
     for program in fit.programs() {
         let (name, network) = (|| (&program.name).into(), network(program, pairs));
@@ -104,6 +108,7 @@ pub(super) fn signalling<'a>(fit: &'a Fit, pairs: &'a [LigandReceptor]) -> [Tabl
                 node.paths.into(),
                 node.cell_types.join("; ").into(),
                 node.is_in_program.into(),
+                measured.contains(node.gene).into(),
             ]
         }));
     }
@@ -115,7 +120,7 @@ pub(super) fn signalling<'a>(fit: &'a Fit, pairs: &'a [LigandReceptor]) -> [Tabl
         ),
         Table::from_rows(
             "mediators",
-            ["program", "gene", "paths", "cell_types", "in_program"],
+            ["program", "gene", "paths", "cell_types", "in_program", "measured"],
             mediators,
         ),
     ]

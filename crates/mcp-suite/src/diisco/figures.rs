@@ -127,8 +127,15 @@ pub fn network_at(network: &Network, at: f64) -> Result<Figure, Error> {
         b.is_solid.cmp(&a.is_solid).then(b.effect.abs().total_cmp(&a.effect.abs()))
     });
     arrows.truncate(MOST_ARROWS);
+    let is_inside = network.times().iter().any(|&time| time <= at)
+        && network.times().iter().any(|&time| time >= at);
+    let caution = if is_inside {
+        ""
+    } else {
+        " That time lies outside the data, so the effects are extrapolated."
+    };
     let caption = format!(
-        "The network at time {at}, with {}. Called edges and strong ones come first.",
+        "The network at time {at}, with {}. Called edges and strong ones come first.{caution}",
         so_many(arrows.len(), network)
     );
     Ok(Figure::network(&arrows, ["called", "not called"]).named("network", caption))

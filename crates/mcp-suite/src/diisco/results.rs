@@ -34,9 +34,11 @@ impl Results<'_> {
 
     /// Writes the tables, the [saved](super::Saved) fit as `fit.cbor` and, with the feature `plot`,
     /// `report.html` and its figures. Then it commits the output. A fit with a custom kernel cannot be
-    /// saved, which is an error; give [`tables`](Self::tables) to the output instead.
+    /// saved, which is an error; give [`tables`](Self::tables) to the output instead. A folder of
+    /// DIALOGUE's results is refused.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
+        output.refuse_to_replace("programs.csv")?;
         output.file("fit.cbor", |path| {
             mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))
         })?;

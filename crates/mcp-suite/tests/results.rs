@@ -1,0 +1,61 @@
+//! What is reported beside a fit.
+
+use mcp_suite::{
+    Factor,
+    dialogue::{Pipeline, Settings},
+    diisco,
+    expr::simulate::Simulation,
+    gprn,
+    io::Output,
+};
+
+#[test]
+fn held_out_samples_are_scored_and_kept_from_other_results() {
+    let (cells, mut settings) = (Simulation::small().run().unwrap().cells, Settings::default());
+    (settings.held_out, settings.programs) = (vec!["sample29".into(), "sample30".into()], 1);
+    let pipeline = Pipeline::new(&settings).unwrap();
+    let fit = pipeline.fit(&cells).unwrap();
+    let (fitted, unseen) = (
+        fit.scores().cells().len(),
+        fit.apply_to_unseen(&cells, &mcp_suite::core::Silent).unwrap(),
+    );
+    assert_eq!(
+        unseen.program("MCP1").unwrap(),
+        &fit.apply(&cells).unwrap().program("MCP1").unwrap()[fitted..]
+    );
+
+    let folder = tempfile::tempdir().unwrap();
+    let output = || Output::new(folder.path()).unwrap();
+    pipeline.results(&fit, &cells).unwrap().write(output()).unwrap();
+    let mut settings = diisco::Settings::default();
+    (settings.values, settings.surrogates) = (Some(diisco::Values::Abundances), 0);
+    let networks = diisco::fit(
+        &gprn::simulate::Simulation::default().run().unwrap().table().unwrap(),
+        None,
+        &settings,
+    )
+    .unwrap();
+    let refused =
+        diisco::Pipeline::new(&settings).unwrap().results(&networks, None).unwrap().write(output());
+    assert!(refused.unwrap_err().to_string().contains("another method"));
+    let written = std::fs::read_to_string(folder.path().join("held_out_scores.csv")).unwrap();
+    assert_eq!(written.lines().count(), 1 + cells.len() - fitted);
+}
+
+#[test]
+fn cells_are_not_replicates_when_samples_do_not_differ() {
+    let cells = Simulation::small().run().unwrap().cells;
+    let fit = Pipeline::new(&Settings::default()).unwrap().fit(&cells).unwrap();
+    // Dealing the cells to six samples leaves no variance between those, so most fits are singular.
+    let dealt =
+        |count: usize| Factor::from_labels((0..cells.len()).map(|cell| (cell % count).to_string()));
+    let cells = cells
+        .clone()
+        .with_column("sample", dealt(6))
+        .unwrap()
+        .with_column("class", dealt(2))
+        .unwrap();
+    let found = fit.associations(&fit.apply(&cells).unwrap(), &cells, "class").unwrap();
+    assert!(found.iter().all(|one| one.test.unwrap().denominator_df <= 4.0), "{found:?}");
+    assert!(found.iter().any(|one| one.test.unwrap().denominator_df == 4.0));
+}
