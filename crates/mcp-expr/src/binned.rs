@@ -70,7 +70,7 @@ pub(crate) fn correlate(
     let groups = requests.iter().map(|(_, targets)| targets.lanes.len()).max().unwrap_or(0);
 
     let of_block = |block: &Block<'_>| {
-        let mut sums = vec![[0.0; LANES]; groups * requests.len() * genes];
+        let mut sums = crate::scatter::table([0.0; LANES], groups * requests.len() * genes);
         for (group, sums) in sums.chunks_mut((requests.len() * genes).max(1)).enumerate() {
             let select = |row: usize| {
                 let Place { request, cell, factor } = places[row]?;
@@ -111,20 +111,20 @@ pub(crate) fn correlate(
     Ok(requests.par_iter().enumerate().map(of_request).collect())
 }
 
-/// For each request and gene: the average rank in each bin, less the rank of the zeros.
+/// For each request and gene: twice the average rank in each bin, less that of the zeros.
 fn bin_ranks(
     cohort: &Cohort<'_>,
     requests: &[(&Request<'_>, &Targets)],
     places: &[Option<Place>],
     bins: Bins,
-) -> Result<Vec<[f32; BINS]>, Error> {
+) -> Result<Vec<[u32; BINS]>, Error> {
     let genes = cohort.cells().genes().len();
     // Counts add up in any order, so blocks take turns with as few tables as there are threads.
     let idle = Mutex::new(Vec::new());
     let count = |block: &Block<'_>| {
         let table = idle.lock().ok().and_then(|mut idle| idle.pop());
-        let mut table = table.unwrap_or_else(|| vec![0u32; requests.len() * genes * BINS]);
-        let counts = &mut table[..];
+        let mut table = table.unwrap_or_else(|| vec![[0u32; BINS]; requests.len() * genes]);
+        let counts = table.as_flattened_mut();
         vectorised(
             #[inline(always)]
             || {
@@ -149,22 +149,18 @@ fn bin_ranks(
         Ok(())
     };
     cohort.fold_blocks("ranking genes", count, |(), ()| ())?;
-    let tables: Vec<Vec<u32>> = idle.into_inner().unwrap_or_default();
-    let of_gene = |at: usize| {
-        let mut counts = [0u32; BINS];
+    let mut tables: Vec<Vec<[u32; BINS]>> = idle.into_inner().unwrap_or_default();
+    let mut first = tables.pop().unwrap_or_default();
+    first.par_iter_mut().enumerate().with_min_len(256).for_each(|(at, counts)| {
         for table in &tables {
-            counts
-                .iter_mut()
-                .zip(&table[at * BINS..][..BINS])
-                .for_each(|(sum, count)| *sum += count);
+            counts.iter_mut().zip(&table[at]).for_each(|(sum, count)| *sum += count);
         }
-        let zeros = requests[at / genes].0.cell_type.rows().len() as f32
-            - counts.iter().sum::<u32>() as f32;
+        let zeros =
+            requests[at / genes].0.cell_type.rows().len() as u32 - counts.iter().sum::<u32>();
         let mut below = 0;
-        counts.map(|count| {
-            below += count;
-            below as f32 + (zeros - count as f32) / 2.0
-        })
-    };
-    Ok((0..requests.len() * genes).into_par_iter().with_min_len(256).map(of_gene).collect())
+        for count in counts {
+            (*count, below) = (2 * below + *count + zeros, below + *count);
+        }
+    });
+    Ok(first)
 }

@@ -31,3 +31,9 @@ pub(crate) fn scatter<T: Copy>(
         target.set(update(target.get(), entry.value.into()));
     }
 }
+
+/// A table of zeros to add into. They are written out, because a fresh page that is read before it
+/// is written faults twice.
+pub(crate) fn table<T: Copy>(zero: T, len: usize) -> Vec<T> {
+    std::iter::repeat_n(std::hint::black_box(zero), len).collect()
+}

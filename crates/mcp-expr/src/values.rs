@@ -73,16 +73,22 @@ impl Survey {
         const ROUNDER: f32 = 8_388_608.0;
         let first = block.cells().start;
         let (mut cells, mut sums) =
-            (vec![(0.0, 0); block.cells().len()], vec![(0.0, 0); types * genes]);
+            (vec![(0.0, 0); block.cells().len()], crate::scatter::table((0.0, 0), types * genes));
         let (mut smallest, mut largest, mut integers) = (f32::MAX, 0.0, true);
         let (by_cell, by_gene) = (&mut cells[..], &mut sums[..]);
+        // A cell's sums stay in registers for as long as its values follow each other.
+        let (mut current, mut running) = (0, (0.0, 0));
         block.for_each_staged(
             |row| {
                 type_of[row].map(|cell_type| (cell_type, (row - first, cell_type as usize * genes)))
             },
             |(cell, offset), gene, value| (cell, offset + gene, value),
             |(cell, at, value)| {
-                for (total, detected) in [&mut by_cell[cell], &mut by_gene[at]] {
+                if cell != current {
+                    by_cell[current] = running;
+                    (current, running) = (cell, by_cell[cell]);
+                }
+                for (total, detected) in [&mut running, &mut by_gene[at]] {
                     (*total, *detected) = (*total + f64::from(value), *detected + 1);
                 }
                 smallest = if value < smallest { value } else { smallest };
@@ -90,6 +96,7 @@ impl Survey {
                 integers &= ((value + ROUNDER) - ROUNDER == value) | (value >= ROUNDER);
             },
         );
+        by_cell.iter_mut().skip(current).take(1).for_each(|sums| *sums = running);
         let mut not_finite = None;
         if let Some(cell) = cells.iter().position(|(total, _)| !total.is_finite()) {
             block.for_each(

@@ -60,7 +60,7 @@ pub(crate) fn moments(
     let sums = cohort.fold_blocks(
         "measuring genes",
         |block| {
-            let mut sums = vec![[0.0; 2]; cohort.types().len() * genes];
+            let mut sums = crate::scatter::table([0.0; 2], cohort.types().len() * genes);
             let table = &mut sums[..];
             block.for_each_staged(
                 |row| {
