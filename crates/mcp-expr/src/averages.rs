@@ -15,7 +15,7 @@
 
 use mcp_core::{
     View,
-    linalg::{Basis, dot},
+    linalg::{Basis, column, dot},
     stats,
 };
 use nalgebra::DMatrix;
@@ -126,20 +126,21 @@ impl UnitMoments {
     }
 
     fn anova(&self, feature: usize, minimum: usize) -> Anova {
-        let units = || (0..self.counts.len()).filter(|&unit| self.counts[unit] >= minimum.max(1));
-        let sum = |term: &dyn Fn(usize) -> f64| {
-            units().map(|unit| self.counts[unit] as f64 * term(unit)).sum::<f64>()
+        let rows = || {
+            self.counts.iter().zip(column(&self.means, feature)).zip(column(&self.squares, feature))
         };
-        let (groups, cells) = (units().count() as f64, sum(&|_| 1.0));
-        let centre = sum(&|unit| self.means[(unit, feature)]) / cells;
-        let (between_df, within_df) = (groups - 1.0, cells - groups);
-        let between = sum(&|unit| (self.means[(unit, feature)] - centre).powi(2)) / between_df;
-        Anova {
-            between,
-            within: units().map(|unit| self.squares[(unit, feature)]).sum::<f64>() / within_df,
-            between_df,
-            within_df,
+        // A weight of zero, because which units count is too irregular to branch on.
+        let weight = |count: usize| if count >= minimum { count as f64 } else { 0.0 };
+        let [mut groups, mut cells, mut total, mut within] = [0.0; 4];
+        for ((&count, mean), squares) in rows() {
+            let (weight, counts) = (weight(count), f64::from(count >= minimum.max(1)));
+            [groups, cells, total, within] =
+                [groups + counts, cells + weight, total + weight * mean, within + counts * squares];
         }
+        let (centre, between_df, within_df) = (total / cells, groups - 1.0, cells - groups);
+        let between: f64 =
+            rows().map(|((&count, mean), _)| weight(count) * (mean - centre).powi(2)).sum();
+        Anova { between: between / between_df, within: within / within_df, between_df, within_df }
     }
 
     /// Each feature's p-value in a one-way ANOVA across the units with at least `minimum` cells.

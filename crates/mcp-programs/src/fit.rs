@@ -109,7 +109,7 @@ impl Fit {
                 .sum();
             let (name, is_flipped) =
                 (&candidates[index].name, views.preset == Preset::Default && skew < 0.0);
-            let groups = crate::display_data::ordered_groups(views, &components[index]);
+            let groups = &search.groups[index];
             let mut ordered_units: Vec<String> =
                 groups.iter().map(|units| cohort.units().names()[units[0]].clone()).collect();
             if is_flipped {

@@ -28,6 +28,8 @@ pub(crate) struct GeneSearch<'a> {
     variate_scores: Vec<Vec<Vec<f64>>>,
     screened: Vec<Screened>,
     occurrences: Vec<usize>,
+    /// For each candidate, its units as figures show them.
+    pub groups: Vec<Vec<Vec<usize>>>,
     test: &'a dyn GeneTest,
     pub resampling: Option<Resampling<'a>>,
 }
@@ -66,6 +68,10 @@ impl<'a> GeneSearch<'a> {
             programs,
             variate_scores,
             screened,
+            groups: components
+                .par_iter()
+                .map(|component| display_data::ordered_groups(views, component))
+                .collect(),
             occurrences: occurrences(views.cohort.cells().genes()),
         })
     }
@@ -204,7 +210,7 @@ impl<'a> GeneSearch<'a> {
                 .total_cmp(&(a.rank_score as f32))
                 .then(b.correlation.abs().total_cmp(&a.correlation.abs()))
         });
-        let groups = display_data::ordered_groups(views, component);
+        let groups = &self.groups[candidate];
         let shown =
             ranked.iter().filter(|(gene, _)| gene.in_signature).take(display_data::SHOWN_GENES);
         Ok(Found {
@@ -212,7 +218,7 @@ impl<'a> GeneSearch<'a> {
             part: Part {
                 cell_type: own.name().into(),
                 top_gene_means: shown
-                    .map(|(_, means)| display_data::group_z_scores(means, &groups))
+                    .map(|(_, means)| display_data::group_z_scores(means, groups))
                     .collect(),
                 candidates: ranked.into_iter().map(|(gene, _)| gene).collect(),
                 offset,

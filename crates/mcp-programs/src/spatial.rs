@@ -7,6 +7,7 @@ use mcp_spatial::{
     validation::{Adjacency, neighbour_auroc},
 };
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use crate::{Error, Fit, Scores};
 
@@ -156,7 +157,8 @@ impl Fit {
                         (one_way(types[0], types[1])? + one_way(types[1], types[0])?) / 2.0,
                     )
                 };
-                let (_, [first, second]) = scores.paired_means(&program.name, types)?;
+                let [first, second] = types.map(|name| scores.unit_means(&program.name, name));
+                let (_, [first, second]) = paired([&first?, &second?], &scores.slide_of_units());
                 programs.push(HeldOut {
                     program: program.name.clone(),
                     correlation: stats::pearson(&first, &second),
@@ -195,42 +197,40 @@ impl Fit {
     }
 }
 
+/// Two types' means in the niches that have both: as they are, and centred within slides.
+fn paired(means: [&[f64]; 2], slides: &[usize]) -> ([Vec<f64>; 2], [Vec<f64>; 2]) {
+    let shared = Vec::from_iter(
+        (0..slides.len()).filter(|&unit| !(means[0][unit] + means[1][unit]).is_nan()),
+    );
+    let slides = Vec::from_iter(shared.iter().map(|&unit| slides[unit]));
+    let plain = means.map(|means| Vec::from_iter(shared.iter().map(|&unit| means[unit])));
+    let mut within = plain.clone();
+    within
+        .iter_mut()
+        .for_each(|means| stats::centre_within(means, &slides, &vec![1.0; slides.len()]));
+    (plain, within)
+}
+
 impl Scores {
-    /// Two types' mean scores in the niches that have both: as they are, and centred within slides.
-    fn paired_means(
-        &self,
-        program: &str,
-        types: [&str; 2],
-    ) -> Result<([Vec<f64>; 2], [Vec<f64>; 2]), Error> {
-        let [first, second] =
-            [self.unit_means(program, types[0])?, self.unit_means(program, types[1])?];
-        let shared: Vec<usize> =
-            (0..first.len()).filter(|&unit| !(first[unit] + second[unit]).is_nan()).collect();
-        let mut slides = vec![0; first.len()];
+    fn slide_of_units(&self) -> Vec<usize> {
+        let mut slides = vec![0; self.units().levels().len()];
         self.units()
             .codes()
             .flatten()
             .zip(self.samples().codes().flatten())
             .for_each(|(unit, slide)| slides[unit] = slide);
-        let slides: Vec<usize> = shared.iter().map(|&unit| slides[unit]).collect();
-        let plain =
-            [first, second].map(|means| Vec::from_iter(shared.iter().map(|&unit| means[unit])));
-        let mut within = plain.clone();
-        within
-            .iter_mut()
-            .for_each(|means| stats::centre_within(means, &slides, &vec![1.0; slides.len()]));
-        Ok((plain, within))
+        slides
     }
 
     /// The share of the correlation between the members' niche means that lies between slides.
     pub(crate) fn between_slides(&self, program: &str, members: &[&str]) -> Result<f64, Error> {
-        let (mut whole, mut within) = (0.0, 0.0);
-        for types in members
-            .iter()
-            .enumerate()
-            .flat_map(|(at, &a)| members[..at].iter().map(move |&b| [a, b]))
-        {
-            let ([a, b], [a_within, b_within]) = self.paired_means(program, types)?;
+        let means = members
+            .par_iter()
+            .map(|name| self.unit_means(program, name))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (mut whole, mut within, slides) = (0.0, 0.0, self.slide_of_units());
+        for pair in (0..means.len()).flat_map(|a| (0..a).map(move |b| [a, b])) {
+            let ([a, b], [a_within, b_within]) = paired(pair.map(|at| &means[at][..]), &slides);
             let scale = stats::mean_and_sd(&a).1 * stats::mean_and_sd(&b).1;
             if scale > 0.0 {
                 whole += stats::pearson(&a, &b) * (a.len() - 1) as f64;
