@@ -54,7 +54,9 @@ def their_pairs(path: Path) -> set[Pair]:
 
 def as_pairs(table: pd.DataFrame) -> set[Pair]:
     """The distinct pairs of a table with two columns."""
-    rows = table.map(lambda label: frozenset(map(str.strip, label.replace("&", "_").removeprefix("COMPLEX:").split("_"))))
+    rows = table.map(
+        lambda label: frozenset(map(str.strip, label.replace("&", "_").removeprefix("COMPLEX:").split("_")))
+    )
     return set(zip(rows.iloc[:, 0], rows.iloc[:, 1]))
 
 

@@ -5,6 +5,7 @@
 mod dialogue;
 mod diisco;
 mod files;
+mod machine;
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -20,7 +21,7 @@ use mcp_suite::Table;
 #[derive(Parser)]
 struct Arguments {
     /// Any of: small, usual, large (all stages); wide, many, tissue-CELLS, atlas-tenth, atlas (the fit
-    /// of DIALOGUE; the atlases from disk); series-TYPES-TIMES (the fit of DIISCO)
+    /// of DIALOGUE; the atlases from disk); series-TYPES-TIMES (the fit of DIISCO); machine (its limits)
     #[arg(default_values = ["small", "usual", "large"])]
     inputs: Vec<String>,
     /// Also runs each input on one thread, shows the gain, and checks that the results are identical
@@ -96,6 +97,7 @@ fn main() -> Outcome {
             Some(size) => {
                 dialogue::everything(name, folder).and_then(|()| diisco::everything(size, folder))
             }
+            None if name == "machine" => machine::limits(),
             None if name.starts_with("series-") => diisco::fit_only(name),
             None => dialogue::fit_only(name, folder),
         };
