@@ -293,5 +293,9 @@ fn ambient_rna_added_to_kang_is_flagged() {
         .unwrap();
     let fit = dialogue::fit(&cells, &Settings::default()).unwrap();
     let shares: Vec<f64> = fit.programs()[0].parts.iter().map(|part| part.contamination).collect();
-    assert_eq!(fit.programs()[0].flags, [dialogue::Flag::Ambient], "{shares:?}");
+    assert_eq!(
+        fit.programs()[0].flags,
+        [dialogue::Flag::Ambient, dialogue::Flag::NoGenes],
+        "{shares:?}"
+    );
 }

@@ -238,7 +238,7 @@ fn a_prior_is_matched_by_label() {
         with(Prior::from_edges([("c", "A")]))
             .unwrap_err()
             .to_string()
-            .contains("\"c\"; present: \"A\", \"B\", \"C\"")
+            .contains("\"c\", which the data lack; they have \"A\", \"B\", \"C\"")
     );
     assert!(
         with(Prior::from_edges([("B", "A")]).covering(vec!["A".into(), "B".into()]))
