@@ -1,6 +1,7 @@
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use mcp_core::{GeneSet, stats};
+use rayon::prelude::*;
 
 /// One gene set's overlap with a list of genes.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,12 +34,15 @@ pub fn enrichment<'a>(
 ) -> Vec<Enrichment<'a>> {
     let drawn = genes.intersection(universe).count();
     let test = |set: &'a GeneSet| {
-        let members: BTreeSet<&str> =
-            set.genes.iter().map(String::as_str).filter(|gene| universe.contains(gene)).collect();
-        let overlap: Vec<&str> =
-            members.iter().copied().filter(|gene| genes.contains(gene)).collect();
-        let p_value =
-            stats::hypergeometric_tail(overlap.len(), members.len(), drawn, universe.len());
+        let mut members = HashSet::with_capacity(set.genes.len());
+        members.extend(set.genes.iter().map(String::as_str).filter(|gene| universe.contains(gene)));
+        let mut overlap =
+            Vec::from_iter(members.iter().copied().filter(|gene| genes.contains(gene)));
+        overlap.sort_unstable();
+        let p_value = match overlap.len() {
+            0 => 1.0,
+            hits => stats::hypergeometric_tail(hits, members.len(), drawn, universe.len()),
+        };
         (!members.is_empty()).then_some(Enrichment {
             set: &set.name,
             size: members.len(),
@@ -47,7 +51,7 @@ pub fn enrichment<'a>(
             q_value: 1.0,
         })
     };
-    let mut tests: Vec<_> = sets.iter().filter_map(test).collect();
+    let mut tests: Vec<_> = sets.par_iter().filter_map(test).collect();
     tests.sort_by(|a, b| a.p_value.total_cmp(&b.p_value));
     let adjusted =
         stats::benjamini_hochberg(&tests.iter().map(|test| test.p_value).collect::<Vec<_>>());

@@ -72,7 +72,9 @@ pub fn everything(size: usize, folder: &Path) -> Outcome {
     stage("DIISCO's report", || results.report().map(|page| page.html()))?;
     stage("Save a DIISCO fit", || io::save(folder.join("fit.cbor"), &Saved::new(&settings, &fit)))?;
     stage("Load a DIISCO fit", || io::load::<Saved>(folder.join("fit.cbor")))?;
-    stage("Write all of DIISCO's output", || results.write(Output::new(folder.join("results"))?))
+    stage("Write all of DIISCO's output", || {
+        results.write(Output::new(folder.join("interactions"))?)
+    })
 }
 
 /// The stages that start from cells, whose samples are dealt to ten times.

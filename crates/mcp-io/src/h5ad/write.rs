@@ -1,6 +1,7 @@
 use std::{io, path::Path};
 
 use mcp_core::{Cells, Column, Factor, Matrix, Table, Value};
+use rayon::prelude::*;
 
 use crate::{
     Error, Problem,
@@ -9,8 +10,9 @@ use crate::{
     output::write_whole,
 };
 
-/// Cells are read and written this many at a time.
-const BLOCK: usize = 32_768;
+/// Cells are read and written this many at a time, a few blocks side by side.
+const BLOCK: usize = 8192;
+const SIDE_BY_SIDE: usize = 4;
 /// A matrix with at most this many columns is written dense, as scores are best used.
 const FEW_COLUMNS: usize = 50;
 
@@ -80,12 +82,11 @@ fn checked(name: &str) -> Result<&str, mcp_core::Error> {
 
 fn matrix(root: &Group, cells: &Cells<'_>) -> Result<(), Problem> {
     let (source, shape) = (cells.expression(), [cells.len(), cells.genes().len()]);
-    let blocks = (0..cells.len())
-        .step_by(BLOCK)
-        .map(|first| source.block(first..cells.len().min(first + BLOCK)));
+    let starts = Vec::from_iter((0..cells.len()).step_by(BLOCK));
+    let block = |&first: &usize| source.block(first..cells.len().min(first + BLOCK));
     if shape[1] <= FEW_COLUMNS {
         let mut values = vec![0f32; shape[0] * shape[1]];
-        for block in blocks {
+        for block in starts.iter().map(block) {
             block?.for_each(Some, |cell, gene, value| values[cell * shape[1] + gene] = value);
         }
         return Ok(root.numbers("X", &shape, &values)?);
@@ -94,12 +95,16 @@ fn matrix(root: &Group, cells: &Cells<'_>) -> Result<(), Problem> {
     group.set_sizes("shape", shape)?;
     let (data, indices, mut offsets) =
         (group.growing::<f32>("data")?, group.growing::<i32>("indices")?, vec![0i64]);
-    for block in blocks {
-        let (ends, genes, values) = Matrix::rows_of(&block?, |_| true, |gene| Some(gene as u32));
-        let written = offsets[offsets.len() - 1];
-        offsets.extend(ends[1..].iter().map(|&end| written + end as i64));
-        indices.append(&Vec::from_iter(genes.into_iter().map(|gene| gene as i32)))?;
-        data.append(&values)?;
+    let compress = |first| Ok(Matrix::rows_of(&block(first)?, |_| true, |gene| Some(gene as u32)));
+    for batch in starts.chunks(SIDE_BY_SIDE) {
+        for (ends, genes, values) in
+            batch.par_iter().map(compress).collect::<Result<Vec<_>, Problem>>()?
+        {
+            let written = offsets[offsets.len() - 1];
+            offsets.extend(ends[1..].iter().map(|&end| written + end as i64));
+            indices.append(&Vec::from_iter(genes.into_iter().map(|gene| gene as i32)))?;
+            data.append(&values)?;
+        }
     }
     Ok(group.numbers("indptr", &[offsets.len()], &offsets)?)
 }
