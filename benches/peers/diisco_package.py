@@ -1,4 +1,4 @@
-"""Time the authors' DIISCO package on the files that `diisco-peers` exported.
+"""Time the authors' DIISCO package on the files that `peers diisco` exported.
 
 Usage: diisco_package.py FOLDER STEPS LENGTH_F LENGTH_W DRAWS. Prints the seconds of the fit and of
 the draws at 100 times.

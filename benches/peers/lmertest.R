@@ -1,4 +1,4 @@
-# Times lmerTest on the cells that `mixed-peers` exported: one model per column named gene*.
+# Times lmerTest on the cells that `peers mixed` exported: one model per column named gene*.
 # Prints the seconds per fit, then each gene's estimate.
 suppressMessages(library(lmerTest))
 cells <- read.csv(commandArgs(trailingOnly = TRUE)[1])

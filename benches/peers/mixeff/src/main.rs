@@ -1,4 +1,4 @@
-//! Times one REML fit by mixeff-rs, on the cells that `mixed-peers` exported.
+//! Times one REML fit by mixeff-rs, on the cells that `peers mixed` exported.
 //!
 //! Usage: `mixeff-peer FILE FORMULA`. Prints the median seconds and the last fixed coefficient.
 
