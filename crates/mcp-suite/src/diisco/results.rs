@@ -5,6 +5,7 @@ use super::{Error, Networks, Pipeline, Prior, Signalling};
 /// A fit with its prior, ready to become tables, a report and files.
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
+    #[cfg_attr(not(any(feature = "io", feature = "plot")), expect(dead_code))]
     pub(super) pipeline: &'a Pipeline<'a>,
     pub(super) fit: &'a Networks,
     pub(super) signalling: Option<(&'a Signalling, Prior)>,
