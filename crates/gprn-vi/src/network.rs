@@ -89,6 +89,18 @@ pub(crate) struct Contents {
     pub effects: Vec<Band>,
     pub dynamics: Vec<Band>,
     notes: Vec<Note>,
+    /// Format version 1 lacks this.
+    #[serde(default)]
+    understanding: Option<Understanding>,
+}
+
+/// The input and the design, as they were understood.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Understanding {
+    source: mcp_core::Source,
+    version: String,
+    subject_column: Option<String>,
+    prior: Option<mcp_core::Orientation>,
 }
 
 impl TryFrom<Contents> for Network {
@@ -216,7 +228,39 @@ impl Network {
             effects,
             dynamics,
             notes,
+            understanding: Some(Understanding {
+                source: course.source.clone(),
+                version: env!("CARGO_PKG_VERSION").into(),
+                subject_column: course.subject_column.clone(),
+                prior: prior.map(Prior::orientation),
+            }),
         }))
+    }
+
+    /// Where the course came from; unknown in a fit that was saved in format version 1.
+    pub fn source(&self) -> Option<&mcp_core::Source> {
+        self.0.understanding.as_ref().map(|understood| &understood.source)
+    }
+
+    /// The input, the version and the design as it was understood, in sentences.
+    pub fn opening(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        if let Some(Understanding { source, version, subject_column, prior }) =
+            &self.0.understanding
+        {
+            all.push(source.heading(version));
+            all.push(match subject_column {
+                Some(column) => format!("Subjects: from column {column:?}."),
+                None => "Subjects: no column is used.".into(),
+            });
+            let (edges, types) = (self.edges().len(), self.names().len());
+            all.push(match prior {
+                Some(orientation) => format!("Prior: read as {orientation}. It allows {edges} of the {} edges.", types * (types - 1)),
+                None => "Prior: none. Every edge is allowed, so an edge and its reverse fit alike, and directions say little.".into(),
+            });
+        }
+        all.push(format!("The values are {}.", self.kind()));
+        all
     }
 
     /// What the course's numbers are.

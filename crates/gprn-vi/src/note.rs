@@ -13,6 +13,18 @@ pub enum Note {
         /// The columns.
         columns: Vec<String>,
     },
+    /// Rows of a long table were not taken for series: they are sums, or cells without a type.
+    SeriesLeftOut {
+        /// Their labels.
+        names: Vec<String>,
+    },
+    /// Cells without a type were not counted.
+    Unassigned {
+        /// How many.
+        count: usize,
+        /// The labels of those that have one.
+        labels: Vec<String>,
+    },
     /// Samples with a total of zero were left out.
     EmptySamples {
         /// Their times.
@@ -48,6 +60,17 @@ impl fmt::Display for Note {
             Self::ColumnsLeftOut { columns } => {
                 write!(f, "These columns were not taken for series: {}.", quoted(columns))
             }
+            Self::SeriesLeftOut { names } => {
+                write!(f, "These are no cell types, and were left out: {}.", quoted(names))
+            }
+            Self::Unassigned { count, labels } if labels.is_empty() => {
+                write!(f, "{count} cells have no type, and were left out.")
+            }
+            Self::Unassigned { count, labels } => write!(
+                f,
+                "{count} cells have no type or are labelled {}, and were left out.",
+                quoted(labels)
+            ),
             Self::EmptySamples { times } => {
                 write!(f, "Empty samples were left out, at times {times:?}.")
             }

@@ -63,25 +63,43 @@ impl Networks {
     /// The tables `interactions`, `edges`, `dynamics` and `notes`, and `comparison` if there are groups. Shares
     /// and their intervals are clipped to their possible range.
     pub fn tables(&self) -> Vec<Table<'_>> {
-        let interactions = self.table(
-            "interactions",
-            ["time", "source", "target", "mean", "sd", "lower", "upper"],
-            |network| {
-                network.edges().iter().zip(&network.0.effects).flat_map(move |(edge, band)| {
-                    band.intervals().enumerate().map(move |(at, (lower, upper))| {
-                        [
-                            network.times()[at].into(),
-                            (&edge.source).into(),
-                            (&edge.target).into(),
-                            band.mean[at].into(),
-                            band.sd[at].into(),
-                            lower.into(),
-                            upper.into(),
-                        ]
-                    })
-                })
-            },
-        );
+        let interactions = Table::joined(self.interactions());
+        interactions.into_iter().chain(self.small_tables()).collect()
+    }
+
+    /// The table `interactions` in parts, the first without rows and then one for each edge. It has
+    /// edges x times rows, which may be too many to hold at once.
+    pub fn interactions<'a>(&'a self) -> impl Iterator<Item = Table<'a>> {
+        let has_groups = self.0.iter().any(|network| network.group().is_some());
+        let part = move |rows: Vec<_>, group: Option<&'a str>| {
+            let table = Table::from_rows(
+                "interactions",
+                ["time", "source", "target", "mean", "sd", "lower", "upper"],
+                rows,
+            );
+            match has_groups {
+                true => {
+                    table.with_column("group", std::iter::repeat(group.unwrap_or_default().into()))
+                }
+                false => table,
+            }
+        };
+        let of_network = move |network: &'a Network| {
+            network.edges().iter().zip(&network.0.effects).map(move |(edge, band)| {
+                let rows = band.intervals().enumerate().map(|(at, (lower, upper))| {
+                    let [time, mean, sd, lower, upper] =
+                        [network.times()[at], band.mean[at], band.sd[at], lower, upper]
+                            .map(Value::from);
+                    [time, (&edge.source).into(), (&edge.target).into(), mean, sd, lower, upper]
+                });
+                part(rows.collect(), network.group())
+            })
+        };
+        std::iter::once(part(Vec::new(), None)).chain(self.0.iter().flat_map(of_network))
+    }
+
+    /// All the [tables](Self::tables) but `interactions`.
+    pub fn small_tables(&self) -> Vec<Table<'_>> {
         let edges = self.table(
             "edges",
             ["source", "target", "mean", "p_value", "called", "q_value", "sd"],
@@ -146,11 +164,13 @@ impl Networks {
             differences,
         );
         let notes = self.table("notes", ["note"], |network| {
-            std::iter::once(format!("The values are {}.", network.kind()))
+            network
+                .opening()
+                .into_iter()
                 .chain(network.notes().iter().map(ToString::to_string))
                 .map(|note| [note.into()])
         });
-        [interactions, edges, dynamics, notes]
+        [edges, dynamics, notes]
             .into_iter()
             .chain((self.0.len() > 1).then_some(comparison))
             .collect()
@@ -180,6 +200,7 @@ impl fmt::Display for Networks {
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 10;
+        writeln!(f, "{}\n", self.opening().join("\n"))?;
         let samples = self.posterior().model().data().times().len();
         writeln!(
             f,

@@ -109,7 +109,8 @@ impl Simulated {
 
     /// The noisy series as a wide table with a column `time`.
     pub fn table(&self) -> Result<Annotations, Error> {
-        let mut table = Annotations::new(self.data.times.len());
+        let mut table =
+            Annotations::new(self.data.times.len()).with_source(mcp_core::Source::Simulated);
         table.insert("time", self.data.times.clone())?;
         self.names()
             .into_iter()

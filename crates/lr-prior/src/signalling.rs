@@ -108,7 +108,8 @@ impl Signalling {
             self.counts()
                 .filter(|&(_, _, count)| count >= threshold && count > 0.0)
                 .map(|(source, target, _)| (source, target)),
-        );
+        )
+        .read_as(mcp_core::Orientation::LigandToReceptor);
         if prior.edges().next().is_none() {
             return Err(Error::NoEdges {
                 most: self.counts.values().copied().fold(0.0, f64::max),

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use crate::{Error, Factor};
+use crate::{Error, Factor, Source, names};
 
 /// One value per row: numbers or labels.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,59 +57,78 @@ impl Column {
 
     /// The column as labels. Numbers, such as cluster ids, become their shortest spelling.
     pub fn to_factor(&self) -> Cow<'_, Factor> {
-        match self {
-            Self::Categorical(factor) => Cow::Borrowed(factor),
-            Self::Numeric(values) => Cow::Owned(Factor::from_labels(
-                values
-                    .iter()
-                    .map(|value| if value.is_nan() { String::new() } else { value.to_string() }),
-            )),
-        }
+        let values = match self {
+            Self::Categorical(factor) => return Cow::Borrowed(factor),
+            Self::Numeric(values) => values,
+        };
+        let spell = |value: &f64| if value.is_nan() { String::new() } else { value.to_string() };
+        Cow::Owned(Factor::from_labels(values.iter().map(spell)))
+    }
+
+    /// Checks that a model can take the column's classes.
+    pub fn check_levels(&self, name: &str) -> Result<(), Error> {
+        /// More levels than this is an id, or a continuous value stored as text.
+        const MOST_LEVELS: usize = 500;
+        let Self::Categorical(factor) = self else { return Ok(()) };
+        Error::check_limit(
+            &format!("levels in column {name:?}"),
+            factor.levels().len(),
+            MOST_LEVELS,
+        )
     }
 
     /// The named columns that stand for this one in a linear model with an intercept: itself if
-    /// numeric, else an indicator `name[level]` for each level but the first.
+    /// numeric, else an indicator `name[level]` for each [class](Factor::classes) but the first.
     pub fn regressors(&self, name: &str) -> Result<Vec<(String, Vec<f64>)>, Error> {
-        /// More levels than this is a barcode or a continuous value stored as text.
-        const MOST_LEVELS: usize = 500;
+        self.check_levels(name)?;
         match self {
             Self::Numeric(values) => Ok(vec![(name.into(), values.clone())]),
             Self::Categorical(factor) => {
-                Error::check_limit(
-                    &format!("levels in covariate {name:?}"),
-                    factor.levels().len(),
-                    MOST_LEVELS,
-                )?;
                 let indicator = |level| {
                     factor
                         .codes()
                         .map(|code| code.map_or(f64::NAN, |code| f64::from(code == level)))
                         .collect()
                 };
-                Ok(factor
-                    .levels()
-                    .iter()
-                    .enumerate()
-                    .skip(1)
-                    .map(|(i, level)| (format!("{name}[{level}]"), indicator(i)))
-                    .collect())
+                let named = |level: usize| {
+                    (format!("{name}[{}]", factor.levels()[level]), indicator(level))
+                };
+                Ok(factor.classes().into_iter().skip(1).map(named).collect())
             }
         }
     }
 }
 
 /// Named, equally long columns that describe cells or samples.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Annotations {
     rows: usize,
+    source: Source,
     /// Each column, or why it could not be read.
     columns: Vec<(String, Result<Column, String>)>,
+}
+
+/// Tables are equal if their columns are, whatever their source.
+impl PartialEq for Annotations {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows == other.rows && self.columns == other.columns
+    }
 }
 
 impl Annotations {
     /// No columns yet, for this many rows.
     pub fn new(rows: usize) -> Self {
-        Self { rows, columns: Vec::new() }
+        Self { rows, source: Source::Memory, columns: Vec::new() }
+    }
+
+    /// Records where the table came from.
+    pub fn with_source(self, source: Source) -> Self {
+        Self { source, ..self }
+    }
+
+    /// Where the table came from.
+    pub fn source(&self) -> &Source {
+        &self.source
     }
 
     /// Adds a column, or replaces the one with this name.
@@ -153,11 +172,15 @@ impl Annotations {
         let select = |(name, column): &(String, Result<Column, String>)| {
             (name.clone(), column.as_ref().map(|column| column.select(rows)).map_err(Clone::clone))
         };
-        Self { rows: rows.len(), columns: self.columns.iter().map(select).collect() }
+        Self {
+            rows: rows.len(),
+            source: self.source.clone(),
+            columns: self.columns.iter().map(select).collect(),
+        }
     }
 
     /// The names of all columns, readable or not, in the order they were added.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.columns.iter().map(|(name, _)| name.as_str())
     }
 
@@ -174,17 +197,9 @@ impl Annotations {
     }
 
     /// The name under which a column is held: `name` itself, else the only one that differs from
-    /// it in letter case alone, or by a space or a point for an underscore.
+    /// it in letter case and separators alone.
     pub fn resolve(&self, name: &str) -> Option<&str> {
-        let names = || self.names();
-        names().find(|known| *known == name).or_else(|| {
-            let plain = |letter: u8| {
-                if b" .".contains(&letter) { b'_' } else { letter.to_ascii_lowercase() }
-            };
-            let mut alike =
-                names().filter(|known| known.bytes().map(plain).eq(name.bytes().map(plain)));
-            alike.next().filter(|_| alike.next().is_none())
-        })
+        names::find(self.names(), name).map(|position| self.columns[position].0.as_str())
     }
 
     /// The column that `name` [resolves](Self::resolve) to. The error lists those present.
@@ -204,12 +219,15 @@ impl Annotations {
         Ok(self.column(name)?.to_factor())
     }
 
-    /// A column as numbers. Labels are accepted if each of them spells a number.
+    /// A column as numbers. Labels are accepted if each of them spells a number or a [gap](names::is_gap).
     pub fn numbers(&self, name: &str) -> Result<Cow<'_, [f64]>, Error> {
         match self.column(name)? {
             Column::Numeric(values) => Ok(Cow::Borrowed(values)),
             Column::Categorical(factor) => {
                 let parse = |level: &String| {
+                    if names::is_gap(level) {
+                        return Ok(f64::NAN);
+                    }
                     level.trim().parse().map_err(|_| Error::NotNumeric {
                         column: name.into(),
                         example: level.clone(),

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use nalgebra::DMatrix;
 
-use crate::{Annotations, Column, Error, Expression, Matrix};
+use crate::{Annotations, Column, Error, Expression, Matrix, Source};
 
 /// A cells x genes matrix with the names of both, per-cell columns and embeddings.
 ///
@@ -16,6 +16,7 @@ pub struct Cells<'a> {
     annotations: Annotations,
     embeddings: BTreeMap<String, DMatrix<f64>>,
     remarks: Vec<String>,
+    raw_detected: Option<Vec<f64>>,
 }
 
 impl<'a> Cells<'a> {
@@ -36,6 +37,7 @@ impl<'a> Cells<'a> {
             annotations: Annotations::new(cells),
             embeddings: BTreeMap::new(),
             remarks: Vec::new(),
+            raw_detected: None,
         })
     }
 
@@ -72,6 +74,29 @@ impl<'a> Cells<'a> {
         self
     }
 
+    /// Records where the cells came from.
+    pub fn with_source(mut self, source: Source) -> Self {
+        self.annotations = self.annotations.with_source(source);
+        self
+    }
+
+    /// Where the cells came from.
+    pub fn source(&self) -> &Source {
+        self.annotations.source()
+    }
+
+    /// Records how many genes each cell had before its values were scaled, which z-scores hide.
+    pub fn with_raw_detected(mut self, genes: Vec<f64>) -> Result<Self, Error> {
+        Error::check_length("the list of genes detected", genes.len(), self.len())?;
+        self.raw_detected = Some(genes);
+        Ok(self)
+    }
+
+    /// The [genes detected before scaling](Self::with_raw_detected), if they are known.
+    pub fn raw_detected(&self) -> Option<&[f64]> {
+        self.raw_detected.as_deref()
+    }
+
     /// Some cells and genes, both given in rising order. A matrix in memory is copied, and one on disk stays there.
     pub fn select(&self, cells: &[usize], genes: &[usize]) -> Result<Self, Error> {
         let subset = crate::subset::Subset::new(self.expression.clone(), cells, genes)?;
@@ -93,6 +118,10 @@ impl<'a> Cells<'a> {
                 .map(|(name, values)| (name.clone(), values.select_rows(cells)))
                 .collect(),
             remarks: self.remarks.clone(),
+            raw_detected: self
+                .raw_detected
+                .as_ref()
+                .map(|all| cells.iter().map(|&cell| all[cell]).collect()),
         })
     }
 

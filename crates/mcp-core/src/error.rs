@@ -50,6 +50,14 @@ pub enum Error {
         /// The labels of the data.
         present: Vec<String>,
     },
+    /// Two columns have usual names for one role, and group the rows differently.
+    #[error("the columns {:?} and {:?} could each name the {role}, and they disagree; name the right one in the settings", .columns[0], .columns[1])]
+    Disagreeing {
+        /// What the columns could be, such as "donor".
+        role: String,
+        /// The columns.
+        columns: [String; 2],
+    },
     /// A name that must be unique is given twice.
     #[error("the {kind} {name:?} is given twice")]
     Duplicate {

@@ -19,6 +19,9 @@ use crate::Error;
 pub struct Factor {
     levels: Vec<String>,
     codes: Vec<u32>,
+    /// The levels in an order of their own, such as mild before severe. Empty if they have none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    order: Vec<String>,
 }
 
 const MISSING: u32 = u32::MAX;
@@ -27,16 +30,16 @@ const MISSING: u32 = u32::MAX;
 struct Unchecked {
     levels: Vec<String>,
     codes: Vec<u32>,
+    #[serde(default)]
+    order: Vec<String>,
 }
 
 impl TryFrom<Unchecked> for Factor {
     type Error = Error;
 
-    fn try_from(Unchecked { levels, codes }: Unchecked) -> Result<Self, Error> {
-        Self::from_codes(
-            &levels,
-            codes.into_iter().map(|code| (code != MISSING).then_some(code as usize)),
-        )
+    fn try_from(Unchecked { levels, codes, order }: Unchecked) -> Result<Self, Error> {
+        let codes = codes.into_iter().map(|code| (code != MISSING).then_some(code as usize));
+        Ok(Self::from_codes(&levels, codes)?.with_order(&order))
     }
 }
 
@@ -87,24 +90,61 @@ impl Factor {
         }
         Self {
             levels,
+            order: Vec::new(),
             codes: codes.iter().map(|code| code.map_or(MISSING, |code| recoded[code])).collect(),
         }
     }
 
+    /// Gives the levels an order of their own, which models and figures keep. Labels that do not
+    /// occur are passed over.
+    pub fn with_order(mut self, labels: &[String]) -> Self {
+        let mut is_placed = vec![false; self.levels.len()];
+        self.order.clear();
+        for label in labels {
+            if let Some(level) = self.position(label)
+                && !std::mem::replace(&mut is_placed[level], true)
+            {
+                self.order.push(label.clone());
+            }
+        }
+        self
+    }
+
+    /// Whether the levels have an [order of their own](Self::with_order).
+    pub fn is_ordered(&self) -> bool {
+        !self.order.is_empty()
+    }
+
+    /// The positions of the levels, in their own order and otherwise sorted. The first is the
+    /// reference class of a model.
+    pub fn classes(&self) -> Vec<usize> {
+        let mut places = vec![usize::MAX; self.levels.len()];
+        for (place, level) in self.order.iter().filter_map(|label| self.position(label)).enumerate()
+        {
+            places[level] = place;
+        }
+        let mut classes: Vec<usize> = (0..self.levels.len()).collect();
+        classes.sort_by_key(|&level| places[level]);
+        classes
+    }
+
     /// The given rows, in the given order. A row that does not exist is missing.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self::canonical(
-            &self.levels,
-            &rows.into_iter().map(|row| self.code(row)).collect::<Vec<_>>(),
-        )
+        let codes: Vec<_> = rows.into_iter().map(|row| self.code(row)).collect();
+        Self::canonical(&self.levels, &codes).with_order(&self.order)
     }
 
     /// Renames every level. Levels that get the same name are merged.
     pub fn relabel(&self, rename: impl FnMut(&String) -> String) -> Self {
-        Self::canonical(
-            &self.levels.iter().map(rename).collect::<Vec<_>>(),
-            &self.codes().collect::<Vec<_>>(),
-        )
+        let names: Vec<String> = self.levels.iter().map(rename).collect();
+        let ordered = self.order.iter().filter_map(|label| self.position(label));
+        let order: Vec<String> = ordered.map(|level| names[level].clone()).collect();
+        Self::canonical(&names, &self.codes().collect::<Vec<_>>()).with_order(&order)
+    }
+
+    /// The same labels, with those for which `is_unwanted` holds made missing.
+    pub fn without(&self, is_unwanted: impl Fn(&str) -> bool) -> Self {
+        self.relabel(|label| if is_unwanted(label) { String::new() } else { label.clone() })
     }
 
     /// The number of rows.

@@ -254,3 +254,12 @@ impl Basis {
         &self.vectors
     }
 }
+
+/// A number that tells one matrix from another: the FNV-1a hash of its values in single precision.
+pub fn digest(matrix: &DMatrix<f64>) -> u64 {
+    let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+    for byte in matrix.iter().flat_map(|&value| (value as f32).to_le_bytes()) {
+        hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    }
+    hash
+}

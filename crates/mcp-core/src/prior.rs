@@ -8,10 +8,43 @@ use crate::Error;
 /// let prior = mcp_core::Prior::from_edges([("tumour", "T cells")]);
 /// assert!(prior.allows("tumour", "T cells") && !prior.allows("T cells", "tumour"));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Prior {
+    orientation: Orientation,
     edges: BTreeSet<(String, String)>,
     labels: Option<Vec<String>>,
+}
+
+/// How a prior's sources and targets were told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub enum Orientation {
+    /// Each edge was given as a source and a target.
+    Edges,
+    /// A matrix had the targets in its rows.
+    TargetsInRows,
+    /// A matrix had the sources in its rows.
+    SourcesInRows,
+    /// The source of an edge has the ligands, and its target the receptors.
+    LigandToReceptor,
+}
+
+impl std::fmt::Display for Orientation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Edges => "a list of edges from source to target",
+            Self::TargetsInRows => "a matrix with targets in rows and sources in columns",
+            Self::SourcesInRows => "a matrix with sources in rows and targets in columns",
+            Self::LigandToReceptor => "edges from the ligand's cell type to the receptor's",
+        })
+    }
+}
+
+/// Priors are equal if they allow the same edges between the same labels, however those were given.
+impl PartialEq for Prior {
+    fn eq(&self, other: &Self) -> bool {
+        self.edges == other.edges && self.labels == other.labels
+    }
 }
 
 impl Prior {
@@ -25,6 +58,7 @@ impl Prior {
                 .map(|(source, target)| (source.into(), target.into()))
                 .collect(),
             labels: None,
+            orientation: Orientation::Edges,
         }
     }
 
@@ -32,6 +66,16 @@ impl Prior {
     /// label are then refused, instead of silently getting no edges.
     pub fn covering(self, labels: Vec<String>) -> Self {
         Self { labels: Some(labels), ..self }
+    }
+
+    /// Records how the edges were given, for results to repeat. The edges stay as they are.
+    pub fn read_as(self, orientation: Orientation) -> Self {
+        Self { orientation, ..self }
+    }
+
+    /// How the edges were given.
+    pub fn orientation(&self) -> Orientation {
+        self.orientation
     }
 
     /// Whether an edge is allowed.

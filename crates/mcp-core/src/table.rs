@@ -101,6 +101,16 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// The rows of the parts that have the first one's header, under its name; `None` if there are no parts.
+    pub fn joined(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
+        parts.into_iter().reduce(|mut whole, part| {
+            if part.header == whole.header {
+                whole.values.extend(part.values);
+            }
+            whole
+        })
+    }
+
     /// Adds a last column. Rows beyond the end of `values` get no value.
     pub fn with_column(mut self, name: &str, values: impl IntoIterator<Item = Value<'a>>) -> Self {
         let mut values = values.into_iter();

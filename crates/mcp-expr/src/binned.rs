@@ -19,6 +19,9 @@ use crate::{
 };
 
 const BINS: usize = 64;
+/// The share of the variance of a gene's ranks that ties within bins may cost. The bins span the whole
+/// matrix's range, so one far-off value can put all of a gene into one.
+const MOST_LOST: f64 = 0.05;
 
 /// The bytes that the tables take for each gene of each request, on one thread.
 pub(crate) const BYTES_PER_GENE: usize = 8 * (BINS + LANES);
@@ -53,12 +56,20 @@ struct Place {
     factor: f32,
 }
 
-/// For each request, its correlations gene after gene. The requests must be for different cell
+/// One request's correlations.
+pub(crate) struct Binned {
+    /// Gene after gene.
+    pub correlations: Vec<f64>,
+    /// The positions of the request's genes for which the bins are too coarse.
+    pub coarse: Vec<usize>,
+}
+
+/// The requests must be for different cell
 /// types, and no value may be negative.
 pub(crate) fn correlate(
     cohort: &Cohort<'_>,
     requests: &[(&Request<'_>, &Targets)],
-) -> Result<Vec<Vec<f64>>, Error> {
+) -> Result<Vec<Binned>, Error> {
     let (genes, bins) = (cohort.cells().genes().len(), Bins::new(cohort.scaled_range));
     let mut places = vec![None; cohort.cells().len()];
     for ((request, _), index) in requests.iter().zip(0..) {
@@ -66,7 +77,8 @@ pub(crate) fn correlate(
             places[row] = Some(Place { request: index, cell, factor: cohort.scaled(row, 1.0) });
         }
     }
-    let ranks = &bin_ranks(cohort, requests, &places, bins)?[..];
+    let (ranks, is_coarse) = bin_ranks(cohort, requests, &places, bins)?;
+    let ranks = &ranks[..];
     let groups = requests.iter().map(|(_, targets)| targets.lanes.len()).max().unwrap_or(0);
 
     let of_block = |block: &Block<'_>| {
@@ -106,18 +118,21 @@ pub(crate) fn correlate(
                 .map(|group| sums[(group * requests.len() + index) * genes + gene]);
             targets.correlations(of_gene, out);
         }
-        all
+        let coarse =
+            (0..request.genes.len()).filter(|&at| is_coarse[index * genes + request.genes[at]]);
+        Binned { correlations: all, coarse: coarse.collect() }
     };
     Ok(requests.par_iter().enumerate().map(of_request).collect())
 }
 
-/// For each request and gene: twice the average rank in each bin, less that of the zeros.
+/// For each request and gene: twice the average rank in each bin, less that of the zeros; and
+/// whether the bins are too coarse.
 fn bin_ranks(
     cohort: &Cohort<'_>,
     requests: &[(&Request<'_>, &Targets)],
     places: &[Option<Place>],
     bins: Bins,
-) -> Result<Vec<[u32; BINS]>, Error> {
+) -> Result<(Vec<[u32; BINS]>, Vec<bool>), Error> {
     let genes = cohort.cells().genes().len();
     // Counts add up in any order, so blocks take turns with as few tables as there are threads.
     let idle = Mutex::new(Vec::new());
@@ -151,16 +166,21 @@ fn bin_ranks(
     cohort.fold_blocks("ranking genes", count, |(), ()| ())?;
     let mut tables: Vec<Vec<[u32; BINS]>> = idle.into_inner().unwrap_or_default();
     let mut first = tables.pop().unwrap_or_default();
-    first.par_iter_mut().enumerate().with_min_len(256).for_each(|(at, counts)| {
+    let rank = |(at, counts): (usize, &mut [u32; BINS])| {
         for table in &tables {
             counts.iter_mut().zip(&table[at]).for_each(|(sum, count)| *sum += count);
         }
-        let zeros =
-            requests[at / genes].0.cell_type.rows().len() as u32 - counts.iter().sum::<u32>();
+        let cells = requests[at / genes].0.cell_type.rows().len() as u32;
+        let zeros = cells - counts.iter().sum::<u32>();
+        // A tie of t values takes t³ - t from twelve times the ranks' sum of squares.
+        let tie = |size: u32| f64::from(size).powi(3) - f64::from(size);
+        let lost: f64 = counts.iter().map(|&count| tie(count)).sum();
         let mut below = 0;
         for count in counts {
             (*count, below) = (2 * below + *count + zeros, below + *count);
         }
-    });
-    Ok(first)
+        lost > MOST_LOST * (tie(cells) - tie(zeros))
+    };
+    let is_coarse = first.par_iter_mut().enumerate().with_min_len(256).map(rank).collect();
+    Ok((first, is_coarse))
 }

@@ -5,6 +5,8 @@ use mcp_core::{
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use crate::{confounders::Confounders, labels::Labels, values::Survey};
+
 /// The cells of one type. Every per-cell list is in the order of [`rows`](Self::rows).
 #[derive(Clone, Debug)]
 pub struct CellType {
@@ -15,11 +17,58 @@ pub struct CellType {
     pub(crate) genes: Vec<usize>,
     pub(crate) nonzeros: Vec<u32>,
 
-    /// Quality, then the covariates.
+    /// Quality, then the covariates, of which the batches' come last.
     pub(crate) confounders: DMatrix<f64>,
+    batch_regressors: usize,
 }
 
 impl CellType {
+    /// The chosen types. `quality` has a value for each analysed cell.
+    pub(crate) fn all(
+        labels: &Labels,
+        survey: &Survey,
+        excluded: &[bool],
+        quality: &[f64],
+        confounders: &Confounders,
+    ) -> Vec<Self> {
+        let Labels { chosen, used, samples, .. } = labels;
+        let mut members = vec![Vec::new(); chosen.names.len()];
+        for (at, cell_type) in used.iter().filter_map(|&row| chosen.of_cells[row]).enumerate() {
+            members[cell_type as usize].push(at);
+        }
+        let regressors: Vec<&[f64]> = std::iter::once(quality)
+            .chain(confounders.regressors.iter().map(Vec::as_slice))
+            .collect();
+        let genes = excluded.len();
+        let of_type = |(index, members): (usize, Vec<usize>)| {
+            let units: Vec<usize> = members.iter().filter_map(|&at| samples.code(at)).collect();
+            let mut counts = vec![0; samples.levels().len()];
+            for &unit in &units {
+                counts[unit] += 1;
+            }
+            let nonzeros: Vec<u32> =
+                survey.genes[index * genes..][..genes].iter().map(|gene| gene.1).collect();
+            Self {
+                name: chosen.names[index].clone(),
+                rows: members.iter().map(|&at| used[at]).collect(),
+                units,
+                counts,
+                genes: (0..genes).filter(|&gene| nonzeros[gene] > 0 && !excluded[gene]).collect(),
+                nonzeros,
+                confounders: DMatrix::from_fn(members.len(), regressors.len(), |cell, column| {
+                    regressors[column][members[cell]]
+                }),
+                batch_regressors: confounders.batch_regressors,
+            }
+        };
+        members.into_iter().enumerate().map(of_type).collect()
+    }
+
+    /// The last of the covariates' columns, which stand for the batches.
+    pub fn batches(&self) -> impl Iterator<Item = &[f64]> + Clone {
+        self.confounders().skip(self.confounders.ncols() - self.batch_regressors)
+    }
+
     /// The label.
     pub fn name(&self) -> &str {
         &self.name

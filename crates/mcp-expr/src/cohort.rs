@@ -5,12 +5,12 @@ use mcp_core::{
     panel::{self, Panel, Request},
 };
 use nalgebra::DMatrix;
+
 use rayon::prelude::*;
 
 use crate::{
-    CellType, Design, Error, Scale,
-    labels::{cell_types, complete_column, units},
-    values::Survey,
+    CellType, Design, Error, Grouping, Quality, Scale, Understanding, confounders::Confounders,
+    labels::Labels, quality, values::Survey,
 };
 
 /// Checked cells, sorted into cell types and units.
@@ -23,9 +23,12 @@ pub struct Cohort<'a> {
     types: Vec<CellType>,
     scale: Scale,
     design: Design,
+    understanding: Understanding,
+    kept_contrasts: Vec<Vec<f64>>,
     unmatched_exclusions: Vec<String>,
     profiles: BTreeMap<String, Profile>,
     contacts: Vec<[usize; 3]>,
+    positions_digest: Option<u64>,
     /// For each row of the matrix: its type, and the factor that scales it to 10,000.
     pub(crate) type_of: Vec<Option<u32>>,
     pub(crate) size_factors: Vec<f64>,
@@ -59,83 +62,60 @@ impl<'a> Cohort<'a> {
         design: &Design,
         monitor: &'a dyn Monitor,
     ) -> Result<Self, Error> {
-        let [(names, type_of), (other_names, other_type_of)] = cell_types(cells, design)?;
-        let used: Vec<usize> = (0..cells.len()).filter(|&row| type_of[row].is_some()).collect();
-        let complete = |name: &str| complete_column(cells, name, &used);
-        let samples = match design.sample.as_str() {
-            "" => Factor::from_labels(used.iter().map(|_| "all")),
-            name => complete(name)?.to_factor().into_owned(),
-        };
-        mcp_core::Error::check_unique("covariate", &design.covariates)?;
-        let mut regressors = Vec::new();
-        for name in &design.covariates {
-            regressors.extend(complete(name)?.regressors(name)?);
-        }
-        let given_quality = design
-            .quality
-            .as_ref()
-            .map(|name| complete(name).and_then(|_| Ok(cells.annotations().numbers(name)?)))
-            .transpose()?;
-        let units = units(cells, design, &used, &samples, &regressors)?;
+        let labels = Labels::new(cells, design)?;
+        let confounders = Confounders::new(cells, design, &labels)?;
+        let units = confounders.units(cells, design, &labels)?;
 
-        let survey = Survey::new(cells, &type_of, names.len(), monitor)?;
-        let scale = survey.scale(design.scale)?;
-        let quality = |row: usize| match (&given_quality, survey.cells[row]) {
-            (Some(given), _) => given[row],
-            (None, (total, _)) if scale == Scale::Counts => total.max(1.0).ln(),
-            (None, (_, detected)) => f64::from(detected.max(1)).ln(),
-        };
-        let (excluded, unmatched_exclusions) = design.exclusions(cells.genes());
-        let genes = cells.genes().len();
-        let mut profiles = survey.profiles(&names, &type_of, scale);
-        if !other_names.is_empty() {
+        let (chosen, others) = (&labels.chosen, &labels.others);
+        let survey = Survey::new(cells, &chosen.of_cells, chosen.names.len(), monitor)?;
+        let values = survey.recognise(cells, &chosen.of_cells, design.scale)?;
+        let scale = values.scale;
+        let (quality, qualities) = quality::measure(cells, design, &labels, &survey, scale)?;
+        let mut profiles = survey.profiles(&chosen.names, &chosen.of_cells, scale);
+        if !others.names.is_empty() {
             // Cells that are not analysed may hold anything, and then only give no profile.
-            match Survey::new(cells, &other_type_of, other_names.len(), monitor) {
+            match Survey::new(cells, &others.of_cells, others.names.len(), monitor) {
                 Err(Error::NotFinite { .. }) => {}
-                others => profiles.extend(others?.profiles(&other_names, &other_type_of, scale)),
+                survey => profiles.extend(survey?.profiles(&others.names, &others.of_cells, scale)),
             }
         }
-        let types = names.into_iter().enumerate().map(|(index, name)| {
-            let members: Vec<usize> =
-                (0..used.len()).filter(|&at| type_of[used[at]] == Some(index as u32)).collect();
-            let cell_units: Vec<usize> =
-                members.iter().filter_map(|&at| samples.code(at)).collect();
-            let mut counts = vec![0; units.len()];
-            cell_units.iter().for_each(|&unit| counts[unit] += 1);
-            let nonzeros: Vec<u32> =
-                survey.genes[index * genes..][..genes].iter().map(|gene| gene.1).collect();
-            CellType {
-                name,
-                rows: members.iter().map(|&at| used[at]).collect(),
-                units: cell_units,
-                counts,
-                genes: (0..genes).filter(|&gene| nonzeros[gene] > 0 && !excluded[gene]).collect(),
-                nonzeros,
-                confounders: DMatrix::from_fn(
-                    members.len(),
-                    1 + regressors.len(),
-                    |cell, column| match column {
-                        0 => quality(used[members[cell]]),
-                        _ => regressors[column - 1].1[members[cell]],
-                    },
-                ),
-            }
-        });
+        let (excluded, unmatched_exclusions) = design.exclusions(cells.genes());
+        let types = CellType::all(&labels, &survey, &excluded, &qualities, &confounders);
+
+        let grouping = |column: &str, groups| Grouping { column: column.into(), groups };
+        let donors = design.donor_column(cells)?.zip(units.donors());
+        let understanding = Understanding {
+            source: cells.source().clone(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            input_cells: cells.len(),
+            samples: design.sample_column(cells)?.map(|column| grouping(column, units.len())),
+            donors: donors.map(|(column, donors)| grouping(column, donors.levels().len())),
+            batches: confounders.batches,
+            covariates: confounders.covariates,
+            phenotype: confounders.phenotype,
+            quality,
+            suggested_scale: values.suggested,
+            encoding: values.encoding,
+            unassigned: labels.unassigned,
+        };
         Ok(Self {
-            types: types.collect(),
+            types,
             cells,
             units,
             scale,
             design: design.clone(),
+            understanding,
+            kept_contrasts: confounders.kept_contrasts,
             profiles,
             contacts: Vec::new(),
+            positions_digest: None,
             unmatched_exclusions,
             size_factors: survey
                 .cells
                 .iter()
                 .map(|&(total, _)| if total > 0.0 { 1e4 / total } else { 0.0 })
                 .collect(),
-            type_of,
+            type_of: labels.chosen.of_cells,
             detected: survey.cells.iter().map(|&(_, detected)| detected).collect(),
             has_negatives: survey.smallest < 0.0,
             scaled_range: survey.scaled_range(scale),
@@ -179,13 +159,24 @@ impl<'a> Cohort<'a> {
                 *unit = index;
             }
         }
-        Ok(Self { units, ..self })
+        // Slides are centred apart, which takes any batch with it.
+        Ok(Self { units, kept_contrasts: Vec::new(), ..self })
     }
 
     /// Notes which cells may have exchanged transcripts. Each entry has three rows of the matrix: a cell,
     /// a cell of another type that it touches, and a nearby cell of that type that it does not.
     pub fn with_contacts(self, contacts: Vec<[usize; 3]>) -> Self {
         Self { contacts, ..self }
+    }
+
+    /// Notes the coordinates that its niches were made from, so that a fit knows them again.
+    pub fn with_positions(self, positions: &DMatrix<f64>) -> Self {
+        Self { positions_digest: Some(mcp_core::linalg::digest(positions)), ..self }
+    }
+
+    /// The [digest](mcp_core::linalg::digest) of those coordinates.
+    pub fn positions_digest(&self) -> Option<u64> {
+        self.positions_digest
     }
 
     /// The [contacts](Self::with_contacts), if it has any.
@@ -240,6 +231,27 @@ impl<'a> Cohort<'a> {
     /// The design it was made with.
     pub fn design(&self) -> &Design {
         &self.design
+    }
+
+    /// The design as it was understood.
+    pub fn understanding(&self) -> &Understanding {
+        &self.understanding
+    }
+
+    /// The contrasts between batches that were kept because they are also the phenotype's, each with a value per unit.
+    pub fn kept_contrasts(&self) -> &[Vec<f64>] {
+        &self.kept_contrasts
+    }
+
+    /// A type's cells in a given measure of quality, if this cohort has that.
+    pub fn quality_as(&self, measure: &Quality, cell_type: &CellType) -> Option<Vec<f64>> {
+        let detected =
+            |&row: &usize| f64::from(self.detected.get(row).map_or(1, |&count| count.max(1))).ln();
+        match measure {
+            Quality::Constant => Some(vec![0.0; cell_type.rows.len()]),
+            Quality::Detected => Some(cell_type.rows.iter().map(detected).collect()),
+            _ => (*measure == self.understanding.quality).then(|| cell_type.quality().to_vec()),
+        }
     }
 
     /// The entries of [`Design::exclude_genes`] that match no gene.

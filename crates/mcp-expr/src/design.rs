@@ -11,20 +11,32 @@ use crate::Scale;
 pub struct Design {
     /// The column of cell types; `cell_type`. If empty, all cells are of one type, `all`.
     pub cell_type: String,
-    /// The column of samples; `sample`. If empty, all cells are one sample.
+    /// The column of samples; `sample`, or a column with another [usual name](mcp_core::Role) if
+    /// there is none. If empty, all cells are one sample.
     pub sample: String,
-    /// The cell types to use, in this order; all of them, sorted, if empty.
+    /// The cell types to use, in this order; if empty, all of them, sorted, less labels
+    /// such as `Doublet` that [name no type](mcp_core::roles::is_unassigned).
     pub cell_types: Vec<String>,
     /// New cell types, each with the labels that it replaces. Applied before `cell_types`.
     pub merge: BTreeMap<String, Vec<String>>,
     /// Samples to leave out.
     pub exclude_samples: Vec<String>,
-    /// The column of donors. By default `donor`, if there is one; an empty name means none.
+    /// The column of donors. By default one with a [usual name](mcp_core::Role); an empty name means none.
     pub donor: Option<String>,
-    /// The column of cell quality. By default the log of each cell's total count or, for other
-    /// values, of its number of detected genes.
+    /// The column of batches to adjust for. By default one with a usual name, if most samples share
+    /// their batch with another; an empty name means none.
+    pub batch: Option<String>,
+    /// The column that programs will be tested against. If the batches determine it, that one
+    /// contrast between them is not adjusted for.
+    pub phenotype: Option<String>,
+    /// Covariates or phenotypes to read as classes, whatever they hold.
+    pub classes: Vec<String>,
+    /// Covariates or phenotypes to read as numbers, however few values they take.
+    pub numbers: Vec<String>,
+    /// The column of cell quality. By default the best [measure](crate::Quality) that the cells have.
     pub quality: Option<String>,
-    /// Columns to adjust for, of cells or of samples. Numbers enter linearly, labels as indicators.
+    /// Columns to adjust for, of cells or of samples. Numbers enter linearly, and classes as
+    /// indicators; [`variable`](Self::variable) tells them apart.
     pub covariates: Vec<String>,
     /// Genes to keep out of features and signatures. A final `*` matches any ending. They still
     /// count towards a cell's total.
@@ -45,6 +57,10 @@ impl Default for Design {
             merge: BTreeMap::new(),
             exclude_samples: Vec::new(),
             donor: None,
+            batch: None,
+            phenotype: None,
+            classes: Vec::new(),
+            numbers: Vec::new(),
             quality: None,
             covariates: Vec::new(),
             exclude_genes: Vec::new(),
@@ -55,12 +71,18 @@ impl Default for Design {
 }
 
 impl Design {
-    /// The column of donors that applies to these cells, if any.
-    pub fn donor_column<'a>(&'a self, cells: &'a mcp_core::Cells<'_>) -> Option<&'a str> {
-        self.donor
-            .as_deref()
-            .or_else(|| cells.annotations().resolve("donor"))
-            .filter(|name| !name.is_empty())
+    /// The part of the design that scoring needs: all samples, and no donors, batches or covariates.
+    pub fn for_scoring(&self) -> Self {
+        Self {
+            exclude_samples: Vec::new(),
+            donor: Some(String::new()),
+            batch: Some(String::new()),
+            phenotype: None,
+            classes: Vec::new(),
+            numbers: Vec::new(),
+            covariates: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// Makes one cell type, `all`, of the labels that are in the cohort's types.
@@ -87,10 +109,12 @@ impl Design {
             let matches = |&&gene: &&usize| {
                 prefix.map_or(genes[gene] == *pattern, |prefix| genes[gene].starts_with(prefix))
             };
-            if sorted[from..].iter().take_while(matches).map(|&gene| excluded[gene] = true).count()
-                == 0
-            {
+            let matched: Vec<usize> = sorted[from..].iter().take_while(matches).copied().collect();
+            if matched.is_empty() {
                 unmatched.push(pattern.clone());
+            }
+            for gene in matched {
+                excluded[gene] = true;
             }
         }
         (excluded, unmatched)

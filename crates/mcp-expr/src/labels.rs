@@ -1,138 +1,165 @@
-//! Reads and checks the columns that a design names.
+//! Sorts cells into the chosen types and their samples.
 
-use mcp_core::{Cells, Column, Factor, Units};
-use nalgebra::DMatrix;
+use std::collections::BTreeMap;
+
+use mcp_core::{Cells, Factor, roles};
 
 use crate::{Design, Error};
 
 /// The most cell types in a cohort. More than this is a column of something else.
 const MOST_TYPES: usize = 200;
 
-/// Cell types, and each cell's position among them.
-pub(crate) type Types = (Vec<String>, Vec<Option<u32>>);
+/// Some cell types, and each cell's position among them.
+#[derive(Default)]
+pub(crate) struct Types {
+    pub names: Vec<String>,
+    pub of_cells: Vec<Option<u32>>,
+}
 
-/// The chosen cell types, then the others. Cells of excluded samples have no type.
-pub(crate) fn cell_types(cells: &Cells<'_>, design: &Design) -> Result<[Types; 2], Error> {
-    let mut is_kept = vec![true; cells.len()];
-    if !design.exclude_samples.is_empty() {
-        let samples = cells.annotations().factor(&design.sample)?;
-        let groups = samples.groups();
-        for name in &design.exclude_samples {
-            let position = samples
-                .position(name)
-                .ok_or_else(|| mcp_core::Error::unknown("sample", name, samples.levels()))?;
-            groups[position].iter().for_each(|&row| is_kept[row] = false);
+impl Types {
+    fn new(names: Vec<String>, labels: &Factor) -> Self {
+        let mut positions = vec![None; labels.levels().len()];
+        for (level, index) in names.iter().filter_map(|name| labels.position(name)).zip(0..) {
+            positions[level] = Some(index);
         }
-        mcp_core::Error::check_setting(
-            "the samples left out",
-            &design.exclude_samples,
-            is_kept.contains(&true),
-            "fewer than all",
-        )?;
+        Self { names, of_cells: labels.codes().map(|code| positions[code?]).collect() }
     }
+}
+
+/// Which cells are analysed.
+pub(crate) struct Labels {
+    pub chosen: Types,
+    /// The other types, whose RNA can still contaminate.
+    pub others: Types,
+    /// The rows that have a chosen type, and their samples.
+    pub used: Vec<usize>,
+    pub samples: Factor,
+    /// Labels that name no type or no sample, with their numbers of cells.
+    pub unassigned: Vec<(String, usize)>,
+}
+
+impl Labels {
+    pub fn new(cells: &Cells<'_>, design: &Design) -> Result<Self, Error> {
+        let all_types = merged_types(cells, design)?;
+        let samples = design.samples(cells)?;
+        let is_excluded = excluded_samples(&samples, design)?;
+        let is_named = |label: &str| {
+            design.merge.contains_key(label) || design.cell_types.iter().any(|name| name == label)
+        };
+        let types = all_types.without(|label| roles::is_unassigned(label) && !is_named(label));
+        let sample_labels = design
+            .sample_column(cells)?
+            .map(|name| cells.annotations().factor(name))
+            .transpose()?;
+
+        let mut unassigned = BTreeMap::new();
+        let mut rows = Vec::with_capacity(cells.len());
+        for row in 0..cells.len() {
+            let doubtful = match (types.code(row), samples.code(row)) {
+                (_, Some(sample)) if is_excluded[sample] => None,
+                (Some(_), Some(_)) => {
+                    rows.push(row);
+                    continue;
+                }
+                (None, _) => Some(&all_types),
+                (_, None) => sample_labels.as_deref(),
+            };
+            if let Some(labels) = doubtful {
+                *unassigned.entry(labels.label(row).unwrap_or_default().to_owned()).or_insert(0) +=
+                    1;
+            }
+            rows.push(usize::MAX);
+        }
+        let kept = types.select(rows);
+        if kept.levels().is_empty() && !cells.is_empty() {
+            let column = if types.levels().is_empty() { &design.cell_type } else { &design.sample };
+            return Err(Error::Missing {
+                column: column.clone(),
+                cell: cells.names()[0].clone(),
+                count: cells.len(),
+            });
+        }
+
+        let names = if design.cell_types.is_empty() || design.cell_type.is_empty() {
+            types.levels()
+        } else {
+            &design.cell_types
+        };
+        mcp_core::Error::check_unique("cell type", names)?;
+        mcp_core::Error::check_limit(
+            &format!("cell types in column {:?}", design.cell_type),
+            names.len(),
+            MOST_TYPES,
+        )?;
+        check_present(&types, names)?;
+        let others = kept.levels().iter().filter(|name| !names.contains(name)).take(MOST_TYPES);
+        // A type that only excluded samples have is no type of the cohort.
+        let present = names.iter().filter(|name| kept.position(name).is_some());
+        let chosen = Types::new(present.cloned().collect(), &kept);
+        let used: Vec<usize> =
+            (0..cells.len()).filter(|&row| chosen.of_cells[row].is_some()).collect();
+        Ok(Self {
+            others: Types::new(others.cloned().collect(), &kept),
+            samples: samples.select(used.iter().copied()),
+            unassigned: unassigned.into_iter().collect(),
+            chosen,
+            used,
+        })
+    }
+}
+
+fn check_present(types: &Factor, names: &[String]) -> Result<(), mcp_core::Error> {
+    match names.iter().find(|name| types.position(name).is_none()) {
+        Some(name) => Err(mcp_core::Error::unknown("cell type", name, types.levels())),
+        None => Ok(()),
+    }
+}
+
+fn merged_types(cells: &Cells<'_>, design: &Design) -> Result<Factor, Error> {
     if design.cell_type.is_empty() {
-        let all = is_kept.iter().map(|is_kept| is_kept.then_some(0)).collect();
-        return Ok([(vec!["all".into()], all), Types::default()]);
-    }
-    if design.cell_types.is_empty() {
-        complete_column(
-            cells,
-            &design.cell_type,
-            &Vec::from_iter((0..cells.len()).filter(|&row| is_kept[row])),
-        )?;
+        return Ok(Factor::from_labels((0..cells.len()).map(|_| "all")));
     }
     let labels = cells.annotations().factor(&design.cell_type)?;
-    let position = |labels: &Factor, name: &String| {
-        labels
-            .position(name)
-            .ok_or_else(|| mcp_core::Error::unknown("cell type", name, labels.levels()))
-    };
     let merged: Vec<String> = design.merge.values().flatten().cloned().collect();
     mcp_core::Error::check_unique("merged cell type", &merged)?;
-    merged.iter().try_for_each(|name| position(&labels, name).map(drop))?;
-    let labels = labels.relabel(|old| {
-        design
-            .merge
-            .iter()
-            .find(|(_, parts)| parts.contains(old))
-            .map_or(old, |(new, _)| new)
-            .clone()
-    });
-
-    let names = if design.cell_types.is_empty() { labels.levels() } else { &design.cell_types };
-    mcp_core::Error::check_unique("cell type", names)?;
-    mcp_core::Error::check_limit(
-        &format!("cell types in column {:?}", design.cell_type),
-        names.len(),
-        MOST_TYPES,
-    )?;
-    names.iter().try_for_each(|name| position(&labels, name).map(drop))?;
-    let labels =
-        labels.select((0..cells.len()).map(|row| if is_kept[row] { row } else { usize::MAX }));
-    let others = labels.levels().iter().filter(|name| !names.contains(name)).take(MOST_TYPES);
-    // A type that only excluded samples have is no type of the cohort.
-    let present = names.iter().filter(|name| labels.position(name).is_some());
-    Ok([present.cloned().collect(), others.cloned().collect()].map(|names: Vec<String>| {
-        let mut chosen = vec![None; labels.levels().len()];
-        names
-            .iter()
-            .filter_map(|name| labels.position(name))
-            .zip(0..)
-            .for_each(|(level, index)| chosen[level] = Some(index));
-        (names, labels.codes().map(|code| chosen[code?]).collect())
+    check_present(&labels, &merged)?;
+    Ok(labels.relabel(|old| {
+        let merger = design.merge.iter().find(|(_, parts)| parts.contains(old));
+        merger.map_or(old, |(new, _)| new).clone()
     }))
 }
 
-/// The `used` rows of a column, none of which may be missing.
-pub(crate) fn complete_column(
+/// Whether each level of `samples` is excluded.
+fn excluded_samples(samples: &Factor, design: &Design) -> Result<Vec<bool>, mcp_core::Error> {
+    let mut is_excluded = vec![false; samples.levels().len()];
+    for name in &design.exclude_samples {
+        let unknown = || mcp_core::Error::unknown("sample", name, samples.levels());
+        is_excluded[samples.position(name).ok_or_else(unknown)?] = true;
+    }
+    let leaves_some = design.exclude_samples.is_empty() || is_excluded.contains(&false);
+    mcp_core::Error::check_setting(
+        "the samples left out",
+        &design.exclude_samples,
+        leaves_some,
+        "fewer than all",
+    )?;
+    Ok(is_excluded)
+}
+
+/// Fails unless `is_present` holds for each position in `used`.
+pub(crate) fn check_complete(
     cells: &Cells<'_>,
-    name: &str,
+    column: &str,
     used: &[usize],
-) -> Result<Column, Error> {
-    let column = cells.annotations().column(name)?;
-    let mut missing = used.iter().filter(|&&row| !column.is_present(row));
+    is_present: impl Fn(usize) -> bool,
+) -> Result<(), Error> {
+    let mut missing = (0..used.len()).filter(|&at| !is_present(at));
     match missing.next() {
-        None => Ok(column.select(used)),
-        Some(&row) => Err(Error::Missing {
-            column: name.into(),
-            cell: cells.names()[row].clone(),
+        None => Ok(()),
+        Some(at) => Err(Error::Missing {
+            column: column.into(),
+            cell: cells.names()[used[at]].clone(),
             count: 1 + missing.count(),
         }),
     }
-}
-
-pub(crate) fn units(
-    cells: &Cells<'_>,
-    design: &Design,
-    used: &[usize],
-    samples: &Factor,
-    regressors: &[(String, Vec<f64>)],
-) -> Result<Units, Error> {
-    let members = samples.groups();
-    let is_per_unit = |values: &&Vec<f64>| {
-        members.iter().all(|cells| cells.iter().all(|&cell| values[cell] == values[cells[0]]))
-    };
-    let per_unit: Vec<_> =
-        regressors.iter().map(|(_, values)| values).filter(is_per_unit).collect();
-    let covariates = DMatrix::from_fn(members.len(), per_unit.len(), |unit, column| {
-        per_unit[column][members[unit][0]]
-    });
-    let units = Units::new(samples.levels()).with_covariates(covariates)?;
-
-    let Some(column) = design.donor_column(cells) else { return Ok(units) };
-    let donors = complete_column(cells, column, used)?.to_factor().into_owned();
-    for (sample, cells) in samples.levels().iter().zip(&members) {
-        if let Some(&other) = cells.iter().find(|&&cell| donors.code(cell) != donors.code(cells[0]))
-        {
-            let [first, second] =
-                [cells[0], other].map(|cell| donors.label(cell).unwrap_or_default().to_owned());
-            return Err(Error::MixedDonors {
-                column: column.into(),
-                sample: sample.clone(),
-                first,
-                second,
-            });
-        }
-    }
-    Ok(units.with_donors(donors.select(members.iter().map(|cells| cells[0])))?)
 }

@@ -71,8 +71,8 @@ pub fn partial_spearman(
 }
 
 /// [`partial_spearman`] to within 0.002 on average, several times faster and in two passes over any matrix: values
-/// in one bin of a gene's histogram count as tied. Ranks stay exact if values can be negative,
-/// or if they span too many orders of magnitude for 64 bins.
+/// in one bin of a gene's histogram count as tied. Ranks stay exact if values can be negative, and for
+/// a gene whose values fall into very few bins.
 pub fn quick_partial_spearman(
     cohort: &Cohort<'_>,
     requests: &[Request<'_>],
@@ -87,12 +87,42 @@ pub fn quick_partial_spearman(
     correlate(cohort, requests, true, |jobs| {
         let entries = cohort.cells().genes().len() * binned::BYTES_PER_GENE / size_of::<Entry>();
         let runs = panel::batches(jobs.iter().map(|_| entries), cohort.budget().min(1 << 34));
-        Ok(runs
-            .into_iter()
-            .map(|run| binned::correlate(cohort, &jobs[run]))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+        let mut all = Vec::new();
+        for run in runs {
+            all.extend(binned::correlate(cohort, &jobs[run])?);
+        }
+        rank_coarse_genes(cohort, jobs, &mut all)?;
+        Ok(all.into_iter().map(|binned| binned.correlations).collect())
     })
+}
+
+/// Replaces the correlations that the bins were too coarse for by exact ones.
+fn rank_coarse_genes(
+    cohort: &Cohort<'_>,
+    jobs: &[(&Request<'_>, &Targets)],
+    all: &mut [binned::Binned],
+) -> Result<(), Error> {
+    let genes: Vec<Vec<usize>> = jobs
+        .iter()
+        .zip(&*all)
+        .map(|((request, _), binned)| binned.coarse.iter().map(|&at| request.genes[at]).collect())
+        .collect();
+    let requests: Vec<Request<'_>> = jobs
+        .iter()
+        .zip(&genes)
+        .map(|(&(request, _), genes)| Request { genes, ..*request })
+        .collect();
+    let exact_jobs: Vec<_> =
+        requests.iter().zip(jobs).map(|(request, &(_, targets))| (request, targets)).collect();
+    for ((binned, exact), request) in
+        all.iter_mut().zip(in_panels(cohort, &exact_jobs, true)?).zip(&requests)
+    {
+        let width = request.scores.len();
+        for (&at, values) in binned.coarse.iter().zip(exact.chunks(width)) {
+            binned.correlations[at * width..][..width].copy_from_slice(values);
+        }
+    }
+    Ok(())
 }
 
 /// `work` gives each job's correlations, gene after gene. Requests without scores are no job.

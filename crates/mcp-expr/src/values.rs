@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use mcp_core::{Block, Cells, Monitor, fold_blocks};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Profile};
+use crate::{Encoding, Error, Profile, encoding::Sample};
 
 /// What the values of a matrix are, and so how they are normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Scale {
-    /// Non-negative integers. Each cell is scaled to a total of 10,000, then ln(1 + x) is taken.
+    /// Non-negative integers, or small values that grow with depth as counts do. Each cell is scaled to a total of 10,000, then ln(1 + x) is taken.
     Counts,
     /// Other non-negative values with a maximum above 50, such as TPM. Normalised like counts.
     Linear,
@@ -161,17 +161,40 @@ impl Survey {
             .collect()
     }
 
-    /// The scale that was asked for, if the values allow it, or else the one they suggest.
-    pub fn scale(&self, requested: Option<Scale>) -> Result<Scale, Error> {
-        match requested {
-            Some(Scale::Counts | Scale::Linear) if self.smallest < 0.0 => {
-                Err(Error::Negative { smallest: self.smallest })
-            }
-            Some(scale) => Ok(scale),
-            None if self.smallest < 0.0 => Ok(Scale::AsGiven),
-            None if self.integers => Ok(Scale::Counts),
-            None if self.largest > 50.0 => Ok(Scale::Linear),
-            None => Ok(Scale::AsGiven),
-        }
+    /// What the values are. `requested` overrides the scale that they suggest, if they allow it.
+    pub fn recognise(
+        &self,
+        cells: &Cells<'_>,
+        type_of: &[Option<u32>],
+        requested: Option<Scale>,
+    ) -> Result<Recognised, Error> {
+        /// No logarithm of expression is larger.
+        const LARGEST_LOG: f32 = 50.0;
+        let is_signed = self.smallest < 0.0;
+        let sample = || Sample::read(cells, type_of);
+        let suggested = if is_signed {
+            Scale::AsGiven
+        } else if self.integers {
+            Scale::Counts
+        } else if self.largest > LARGEST_LOG {
+            Scale::Linear
+        } else if sample()?.are_counts(self.smallest.into()) {
+            Scale::Counts
+        } else {
+            Scale::AsGiven
+        };
+        let scale = requested.unwrap_or(suggested);
+        let encoding = match scale {
+            Scale::AsGiven => sample()?.encoding(is_signed),
+            _ if is_signed => return Err(Error::Negative { smallest: self.smallest }),
+            _ => Encoding::normalised(),
+        };
+        Ok(Recognised { suggested, scale, encoding })
     }
+}
+
+pub(crate) struct Recognised {
+    pub suggested: Scale,
+    pub scale: Scale,
+    pub encoding: Encoding,
 }

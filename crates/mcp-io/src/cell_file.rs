@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use mcp_core::{Annotations, Cells};
+use mcp_core::{Annotations, Cells, Source};
 
 use crate::{Error, Problem, TextTable, error::at, h5ad, hdf5::Store, tenx};
 
@@ -90,8 +90,10 @@ impl CellFile {
 
     /// Reads the cells.
     pub fn read(&self) -> Result<Cells<'static>, Error> {
-        let (table, here) =
-            (self.cell_table.as_ref().map(TextTable::open).transpose()?, at::<Problem>(&self.path));
+        let (table, here) = (
+            self.cell_table.as_deref().map(TextTable::open_cells).transpose()?,
+            at::<Problem>(&self.path),
+        );
         let has_one_matrix = || match self.layer.as_deref().filter(|&layer| layer != "X") {
             Some(layer) => Err(here(mcp_core::Error::unknown("layer", layer, ["X"]).into())),
             None => Ok(()),
@@ -116,8 +118,14 @@ impl CellFile {
                 ));
             }
         };
-        let cells = table.iter().try_fold(cells, |cells, table| table.join(cells))?;
-        Ok(self.layer.iter().fold(cells, Cells::with_layer_name))
+        let mut cells = cells.with_source(Source::of_path(&self.path));
+        if let Some(table) = &table {
+            cells = table.join(cells)?;
+        }
+        if let Some(layer) = &self.layer {
+            cells = cells.with_layer_name(layer);
+        }
+        Ok(cells)
     }
 
     /// Reads only the cells' columns. An `.h5ad` file then needs no matrix.
@@ -125,7 +133,8 @@ impl CellFile {
         if let (Format::Hdf5, None) = (self.format(), &self.cell_table) {
             let store = Store::open(&self.path).map_err(at(&self.path))?;
             if h5ad::is_anndata(&store) {
-                return Ok(h5ad::obs(&store).map_err(at(&self.path))?.1);
+                let (_, columns) = h5ad::obs(&store).map_err(at(&self.path))?;
+                return Ok(columns.with_source(Source::of_path(&self.path)));
             }
         }
         Ok(self.read()?.annotations().clone())

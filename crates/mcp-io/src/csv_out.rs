@@ -1,5 +1,5 @@
 use std::{
-    borrow::Cow,
+    borrow::{Borrow, Cow},
     fmt::Write as _,
     io::{self, Write},
 };
@@ -18,8 +18,25 @@ use mcp_core::{Table, Value};
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub fn write_csv(writer: impl Write, table: &Table<'_>) -> io::Result<()> {
+    write_csv_parts(writer, std::iter::once(table))
+}
+
+/// Writes the rows of several tables under the first one's header.
+pub(crate) fn write_csv_parts<'a>(
+    writer: impl Write,
+    parts: impl Iterator<Item = impl Borrow<Table<'a>>>,
+) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(writer);
-    csv.write_record(table.header().iter().map(|name| escaped(name).into_owned()))?;
+    for (index, part) in parts.enumerate() {
+        if index == 0 {
+            csv.write_record(part.borrow().header().iter().map(|name| escaped(name).into_owned()))?;
+        }
+        write_rows(&mut csv, part.borrow())?;
+    }
+    csv.flush()
+}
+
+fn write_rows(csv: &mut csv::Writer<impl Write>, table: &Table<'_>) -> io::Result<()> {
     let mut digits = String::new();
     for row in table.rows() {
         for value in row {
@@ -40,7 +57,7 @@ pub fn write_csv(writer: impl Write, table: &Table<'_>) -> io::Result<()> {
         }
         csv.write_record(None::<&[u8]>)?;
     }
-    csv.flush()
+    Ok(())
 }
 
 fn escaped(text: &str) -> Cow<'_, str> {

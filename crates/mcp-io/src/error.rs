@@ -38,13 +38,57 @@ pub enum Problem {
         "it holds the results of another method, which this run would remove; choose another folder"
     )]
     OtherResults,
+    /// A run on simulated data would replace real results.
+    #[error(
+        "it holds results of real data, which a run on simulated data never replaces; give an input, or choose another folder"
+    )]
+    RealResults,
+    /// A result was changed since it was written.
+    #[error(
+        "this result was edited since it was written, so nothing was replaced; move it, or choose another folder"
+    )]
+    Edited,
+    /// An expression matrix was given where a table belongs.
+    #[error(
+        "with {columns} columns of numbers on {lines} lines this is an expression matrix, not a table; read it as cells, with a table of their labels"
+    )]
+    IsMatrix {
+        /// Its columns of numbers.
+        columns: usize,
+        /// Its lines.
+        lines: usize,
+    },
+    /// The header could belong one column further to the right.
+    #[error(
+        "every row ends in an empty field that the header lacks, so the first column could be unnamed row names; name every column"
+    )]
+    SpareField,
+    /// A table of cells has row numbers, but no names.
+    #[error(
+        "only the table's row numbers match the cells' names, and they may have changed in sorting; if they are the names, head that column `cell`"
+    )]
+    RowNumbers,
+    /// Two columns of a table of cells give different joins.
+    #[error("the columns {} both hold the matrix's barcodes, in different rows; remove the wrong one", quoted(.columns))]
+    TwoBarcodeColumns {
+        /// The columns.
+        columns: [String; 2],
+    },
+    /// CellPhoneDB's tables do not say which partner is the receptor.
+    #[error(
+        "this version of CellPhoneDB does not list ligands first; put its protein_input.csv beside it, which says which partner is the receptor"
+    )]
+    NoDirection,
+    /// A saved file is not what was written.
+    #[error("the file is damaged: its content does not match its checksum")]
+    Damaged,
     /// A table is neither form of a prior.
     #[error("it is no prior: a list of edges needs the columns source and target, and a matrix the same labels on both sides; its columns are {}", quoted(.columns))]
     NotPrior {
         /// The table's header.
         columns: Vec<String>,
     },
-    /// A line of a GMT file has no genes.
+    /// A line of a GMT file is not divided by tabs, or no line has genes.
     #[error("line {line} is not a gene set: a name, a description and genes, separated by tabs")]
     NotGmt {
         /// The line, from 1.

@@ -20,6 +20,7 @@ mod csv_out;
 mod error;
 mod h5ad;
 mod hdf5;
+mod manifest;
 mod output;
 mod saved;
 mod stored;
@@ -33,3 +34,6 @@ pub use h5ad::write_h5ad;
 pub use output::Output;
 pub use saved::{load, save};
 pub use text::{PairFile, TextTable, read_gmt};
+
+/// The largest whole number up to which an `f64` holds every one. Larger ones are ids, and stay text.
+const MOST_EXACT: u128 = 1 << 53;

@@ -1,19 +1,23 @@
 //! Writing whole files, and whole sets of them.
 
 use std::{
-    collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
 use mcp_core::Table;
 use rayon::prelude::*;
 
-use crate::{Error, Problem, error::at, write_csv};
+use crate::{
+    Error, Problem,
+    csv_out::write_csv_parts,
+    error::at,
+    manifest::{self, Manifest, is_plain},
+    write_csv,
+};
 
-/// Lists the files of the last run, each with its checksum.
-const MANIFEST: &str = ".mcp-files";
+/// Marks the results of a run on simulated data.
+const SIMULATED: &str = "SIMULATED.txt";
 const STAGING: &str = ".mcp-staging-";
 /// A file in the staging folder, locked for as long as its run is alive.
 const ALIVE: &str = ".alive";
@@ -37,7 +41,7 @@ pub(crate) fn write_whole(
 ///
 /// Everything is written beside the earlier results first. Only [`commit`](Self::commit) replaces
 /// those, so a failure or an interruption before it leaves them whole. It also removes what an earlier
-/// run wrote and this one does not, unless that was edited since. Other files are never touched.
+/// run wrote and this one does not. A file that was edited since, or that no run wrote, is never touched.
 ///
 /// ```
 /// let folder = tempfile::tempdir()?;
@@ -77,10 +81,61 @@ impl Output {
 
     /// Fails if the earlier run wrote this file, which marks results of another kind.
     pub fn refuse_to_replace(&self, name: &str) -> Result<(), Error> {
-        let listed = std::fs::read_to_string(self.folder.join(MANIFEST)).unwrap_or_default();
-        let is_there =
-            entries(&listed).any(|(_, earlier)| earlier == name) && self.folder.join(name).exists();
+        let is_there = Manifest::read(&self.folder).lists(name) && self.folder.join(name).exists();
         if is_there { Err(at(&self.folder)(Problem::OtherResults)) } else { Ok(()) }
+    }
+
+    /// Adds `SIMULATED.txt`, which says that the run is on simulated data. It fails if the folder
+    /// holds results without that file.
+    pub fn mark_simulated(&mut self) -> Result<(), Error> {
+        if self.names.iter().any(|name| name == SIMULATED) {
+            return Ok(());
+        }
+        self.refuse_real_results()?;
+        self.text(
+            SIMULATED,
+            "The results in this folder come from simulated data, not from a real study.\n",
+        )
+    }
+
+    fn refuse_real_results(&self) -> Result<(), Error> {
+        let earlier = Manifest::read(&self.folder);
+        if !earlier.lists(SIMULATED) && earlier.names().any(|name| self.folder.join(name).exists())
+        {
+            return Err(at(&self.folder)(Problem::RealResults));
+        }
+        Ok(())
+    }
+
+    /// Fails now, as [`commit`](Self::commit) would later, if a file in the folder for which
+    /// `will_write` holds may not be replaced.
+    pub fn check_room(&self, will_write: impl Fn(&str) -> bool) -> Result<(), Error> {
+        let earlier = Manifest::read(&self.folder);
+        for entry in std::fs::read_dir(&self.folder).map_err(at(&self.folder))?.flatten() {
+            if let Some(name) = entry.file_name().to_str().filter(|name| will_write(name)) {
+                self.check_replaceable(name, &earlier)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_input(&self, name: &str) -> bool {
+        self.folder.join(name).canonicalize().is_ok_and(|path| self.inputs.contains(&path))
+    }
+
+    fn check_replaceable(&self, name: &str, earlier: &Manifest) -> Result<(), Error> {
+        let path = self.folder.join(name);
+        if path.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        if !earlier.lists(name) || self.is_input(name) || path.is_dir() {
+            return Err(at(&path)(Problem::InTheWay));
+        }
+        if earlier.is_unchanged(&self.folder, name) {
+            Ok(())
+        } else {
+            Err(at(&path)(Problem::Edited))
+        }
     }
 
     fn stage(&mut self, name: &str) -> Result<PathBuf, Error> {
@@ -116,52 +171,55 @@ impl Output {
         })
     }
 
-    /// Replaces the earlier results. If a file in the way is not from an earlier run, nothing changes.
-    pub fn commit(self) -> Result<(), Error> {
-        let (place, staged) =
-            (|name: &str| self.folder.join(name), |name: &str| self.staging.path().join(name));
-        let listed = std::fs::read_to_string(place(MANIFEST)).unwrap_or_default();
-        let earlier = entries(&listed);
-        let mut all: BTreeMap<&str, String> =
-            earlier.map(|(sum, name)| (name, sum.into())).collect();
-        let is_input =
-            |name: &str| place(name).canonicalize().is_ok_and(|path| self.inputs.contains(&path));
+    /// Adds `<name>.csv` from tables with one header, holding one of them at a time.
+    pub fn table_in_parts<'a>(
+        &mut self,
+        name: &str,
+        parts: impl Iterator<Item = Table<'a>>,
+    ) -> Result<(), Error> {
+        self.file(&format!("{name}.csv"), |path| {
+            File::create(path).and_then(|file| write_csv_parts(file, parts)).map_err(at(path))
+        })
+    }
 
+    /// Replaces the earlier results. If a file in the way is not as an earlier run left it, nothing changes.
+    pub fn commit(self) -> Result<(), Error> {
+        let place = |name: &str| self.folder.join(name);
+        let staged = |name: &str| self.staging.path().join(name);
+        if self.names.iter().any(|name| name == SIMULATED) {
+            self.refuse_real_results()?;
+        }
+        let earlier = Manifest::read(&self.folder);
         let check = |name: &String| {
-            // A table that has our header is ours, even if it was copied here without the list.
-            let is_ours = all.contains_key(name.as_str())
-                || (name.ends_with(".csv")
-                    && header(&place(name)).ok() == header(&staged(name)).ok());
-            if place(name).symlink_metadata().is_ok()
-                && (!is_ours || is_input(name) || place(name).is_dir())
-            {
-                return Err(at(&place(name))(Problem::InTheWay));
-            }
+            self.check_replaceable(name, &earlier)?;
             let synced =
                 File::options().append(true).open(staged(name)).and_then(|file| file.sync_all());
-            synced.and_then(|()| checksum(&staged(name))).map_err(at(&place(name)))
+            let checksum = synced
+                .and_then(|()| manifest::checksum(&staged(name)))
+                .map_err(at(&place(name)))?;
+            Ok((name.clone(), checksum))
         };
-        let sums = self.names.par_iter().map(check).collect::<Result<Vec<_>, _>>()?;
-        all.extend(self.names.iter().map(String::as_str).zip(sums));
-        // Listed before they move, so that the next run knows the files of an interrupted one.
-        let list = |all: &BTreeMap<&str, String>| {
-            let text = String::from_iter(all.iter().map(|(name, sum)| format!("{sum} {name}\n")));
-            write_whole(&place(MANIFEST), |path| Ok(std::fs::write(path, text)?))
-                .map_err(at(&place(MANIFEST)))
-        };
-        list(&all)?;
-        self.names.iter().try_for_each(|name| {
-            std::fs::rename(staged(name), place(name)).map_err(at(&place(name)))
-        })?;
-        let stale: Vec<_> = all
-            .extract_if(.., |name, _| !self.names.iter().any(|new| new == name) && !is_input(name))
-            .collect();
-        for (name, _) in
-            stale.iter().filter(|(name, sum)| checksum(&place(name)).is_ok_and(|now| now == *sum))
-        {
-            std::fs::remove_file(place(name)).map_err(at(&place(name)))?;
+        let mut new =
+            Manifest::new(self.names.par_iter().map(check).collect::<Result<Vec<_>, Error>>()?);
+
+        // Both versions are listed while they move, so that an interrupted run's files are known.
+        earlier.joined(&new).write(&self.folder)?;
+        for name in &self.names {
+            std::fs::rename(staged(name), place(name)).map_err(at(&place(name)))?;
         }
-        // What a killed run left is of no use, but no harm either if it cannot be removed.
+        for name in earlier.names().filter(|name| !self.names.iter().any(|new| new == name)) {
+            if self.is_input(name) {
+                new.keep(&earlier, name);
+            } else if earlier.is_unchanged(&self.folder, name) {
+                std::fs::remove_file(place(name)).map_err(at(&place(name)))?;
+            }
+        }
+        self.remove_abandoned();
+        new.write(&self.folder)
+    }
+
+    /// What a killed run left is of no use, but no harm either if it cannot be removed.
+    fn remove_abandoned(&self) {
         for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let is_alive = || {
                 File::open(entry.path().join(ALIVE)).is_ok_and(|file| {
@@ -172,28 +230,5 @@ impl Output {
                 _ = std::fs::remove_dir_all(entry.path());
             }
         }
-        if stale.is_empty() { Ok(()) } else { list(&all) }
     }
-}
-
-/// The checksums and names in a manifest.
-fn entries(listed: &str) -> impl Iterator<Item = (&str, &str)> {
-    listed.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| is_plain(name))
-}
-
-fn is_plain(name: &str) -> bool {
-    !name.starts_with('.')
-        && !name.contains(['\n', '\r'])
-        && Path::new(name).file_name().is_some_and(|last| last == name)
-}
-
-fn header(path: &Path) -> io::Result<String> {
-    let mut line = String::new();
-    BufReader::new(io::Read::take(File::open(path)?, 1 << 20)).read_line(&mut line).map(|_| line)
-}
-
-fn checksum(path: &Path) -> io::Result<String> {
-    let mut reader = flate2::CrcReader::new(File::open(path)?);
-    let length = io::copy(&mut reader, &mut io::sink())?;
-    Ok(format!("{:08x}:{length}", reader.crc().sum()))
 }

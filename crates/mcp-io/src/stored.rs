@@ -92,6 +92,21 @@ impl Stored {
         self.read(store, 0..self.shape[usize::from(self.layout == Layout::Columns)])
     }
 
+    /// Each cell's number of values that are not zero, from a few lines at a time.
+    pub fn detected(&self, store: &Store) -> Result<Vec<f64>, Problem> {
+        const LINES: usize = 1024;
+        let is_by_gene = self.layout == Layout::Columns;
+        let lines = self.shape[usize::from(is_by_gene)];
+        let mut counts = vec![0.0; self.shape[0]];
+        for start in (0..lines).step_by(LINES) {
+            let part = self.read(store, start..lines.min(start + LINES))?;
+            let first_cell = if is_by_gene { 0 } else { start };
+            part.block(0..part.cells())?
+                .for_each(Some, |cell, _, _| counts[first_cell + cell] += 1.0);
+        }
+        Ok(counts)
+    }
+
     /// Leaves the matrix on disk if `streamed` says so or, by default, if it is large. Compressed
     /// columns cannot be read by cell, so they are always loaded.
     pub fn into_cells(

@@ -12,16 +12,17 @@ use crate::{
     error::at,
     hdf5::Store,
     stored::{Layout, Stored},
-    text::{self, market},
+    text::{self, gene_names::naming_column, market},
 };
 
 /// The other kinds of feature, such as antibodies and guides, are left out, as scanpy does.
 const GENES: &str = "Gene Expression";
 
 /// Keeps the genes, if the features are of several kinds.
-fn only_genes(cells: Cells<'static>, kinds: &[String]) -> Result<Cells<'static>, Error> {
+fn only_genes(cells: Cells<'static>, kinds: &[impl AsRef<str>]) -> Result<Cells<'static>, Error> {
     Error::check_length("the list of feature types", kinds.len(), cells.genes().len())?;
-    let genes: Vec<usize> = (0..kinds.len()).filter(|&feature| kinds[feature] == GENES).collect();
+    let genes: Vec<usize> =
+        (0..kinds.len()).filter(|&feature| kinds[feature].as_ref() == GENES).collect();
     if genes.is_empty() || genes.len() == kinds.len() {
         return Ok(cells);
     }
@@ -94,14 +95,20 @@ pub(crate) fn read_folder(path: &Path) -> Result<Cells<'static>, crate::Error> {
     let list = |path: &Path| text::open(path).and_then(lines).map_err(at(path));
     let (barcodes, features) = (list(&barcodes)?, list(&features)?);
     let read = || -> Result<_, Problem> {
-        let field = |at: usize| {
-            Vec::from_iter(features.iter().map(|fields| fields[at.min(fields.len() - 1)].clone()))
+        let width = features.iter().map(Vec::len).max().unwrap_or(1);
+        let column = |at: usize| {
+            features.iter().map(|fields| fields[at.min(fields.len() - 1)].as_str()).collect()
         };
-        let cells = Cells::new(
-            market::read(text::open(&matrix)?, [barcodes.len(), features.len()])?,
-            field(1),
-        )?;
-        Ok(only_genes(cells.with_names(barcodes.iter().map(|fields| &fields[0]))?, &field(2))?)
+        let columns: Vec<Vec<&str>> = (0..width.min(3)).map(column).collect();
+        let kinds = columns.iter().position(|fields| fields.contains(&GENES));
+        let names = naming_column(&columns[..kinds.unwrap_or(columns.len())]).unwrap_or(0);
+        let values = market::read(text::open(&matrix)?, [barcodes.len(), features.len()])?;
+        let cells = Cells::new(values, columns[names].iter().copied())?
+            .with_names(barcodes.iter().map(|fields| &fields[0]))?;
+        match kinds {
+            Some(kinds) => Ok(only_genes(cells, &columns[kinds])?),
+            None => Ok(cells),
+        }
     };
     read().map_err(at(&matrix))
 }

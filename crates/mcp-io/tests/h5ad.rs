@@ -166,3 +166,25 @@ fn broken_offsets_indices_and_sizes_are_refused() {
         assert!(message.contains(cause), "{cause}: {message}");
     }
 }
+
+#[test]
+fn missing_values_of_r_long_ids_orders_and_raw_depth_survive() {
+    let (cells, folder) =
+        (CellFile::new(path("from_r")).read().unwrap(), tempfile::tempdir().unwrap());
+    assert_eq!(cells.raw_detected().unwrap(), [1.0, 2.0, 3.0]);
+    mcp_io::write_h5ad(folder.path().join("again.h5ad"), &cells, &[]).unwrap();
+    for cells in [cells, CellFile::new(folder.path().join("again.h5ad")).read().unwrap()] {
+        let labels = |name: &str| cells.annotations().factor(name).unwrap();
+        assert_eq!(
+            format!("{:?}", cells.annotations().numbers("age").unwrap()),
+            "[30.0, NaN, 52.0]"
+        );
+        assert_eq!([0, 1, 2].map(|cell| labels("treated").code(cell)), [Some(1), Some(0), None]);
+        assert_eq!(labels("id").label(1), Some("9007199254740995"));
+        let stages = labels("stage");
+        assert_eq!(
+            stages.classes().into_iter().map(|level| &stages.levels()[level]).collect::<Vec<_>>(),
+            ["early", "mid", "late"]
+        );
+    }
+}

@@ -128,3 +128,68 @@ fn market_folders_of_both_generations() {
     }
     assert!(read(&[("matrix.mtx", transposed)], true).unwrap_err().contains("barcodes.tsv"));
 }
+
+const MATRIX: &[u8] = b",AA-1,BB-1,CC-1,DD-1\nCD3E,1,2,3,4\nMS4A1,5,6,7,8\n";
+
+fn with_table(matrix: &[u8], table: &str) -> Result<Cells<'static>, String> {
+    read(&[("m.csv", matrix), ("cells.csv", table.as_bytes())], false)
+}
+
+fn labels(cells: &Cells<'_>, column: &str) -> Vec<String> {
+    let labels = cells.annotations().factor(column).unwrap();
+    (0..cells.len()).map(|cell| labels.label(cell).unwrap_or("-").to_owned()).collect()
+}
+
+#[test]
+fn tables_of_cells_as_tools_write_them() {
+    for table in [
+        ",cell_type\nAA-1,T\nBB-1,T\nCC-1,B\nDD-1,B\n",
+        "\"cell_type\"\n\"AA-1\" \"T\"\n\"BB-1\" \"T\"\n\"CC-1\" \"B\"\n\"DD-1\" \"B\"\n",
+        ",cell_type,sample,clone\nAA-1,T,s|1,c\nBB-1,T,s|1,\nCC-1,B,s|2,\nDD-1,B,s|2,c\n",
+        "\"cell_type\" \"site\"\n\"AA-1\" \"T\" \"a,b\"\n\"BB-1\" \"T\" \"a,b\"\n\"CC-1\" \"B\" \"a,b\"\n\"DD-1\" \"B\" \"a,b\"\n",
+        "cell_type\tclone\nAA-1\tT\tc\nBB-1\tT\t\nCC-1\tB\t\nDD-1\tB\t\n",
+        "NAME\tcell_type\tage\nTYPE\tgroup\tnumeric\nAA-1\tT\t1\nBB-1\tT\t2\nCC-1\tB\t3\nDD-1\tB\t-\n",
+    ] {
+        let cells = with_table(MATRIX, table).unwrap();
+        assert_eq!(labels(&cells, "cell_type"), ["T", "T", "B", "B"], "{table}");
+        assert!(
+            cells
+                .annotations()
+                .column("age")
+                .ok()
+                .is_none_or(|age| matches!(age, mcp_core::Column::Numeric(_)))
+        );
+    }
+    let shifted = with_table(MATRIX, "cell_type,clone\nAA-1,T,\nBB-1,T,\nCC-1,B,\nDD-1,B,\n");
+    assert!(shifted.unwrap_err().contains("name every column"));
+}
+
+#[test]
+fn cells_are_never_joined_on_row_numbers() {
+    let numbered = b"gene,1,2,3\nCD3E,1,2,3\nMS4A1,4,5,6\n";
+    let cells = with_table(numbered, ",cell_id,cell_type\n1,3,B\n2,1,T\n3,2,NK\n").unwrap();
+    assert_eq!(labels(&cells, "cell_type"), ["T", "NK", "B"]);
+    assert!(
+        with_table(numbered, ",cell_type\n1,B\n2,T\n3,NK\n").unwrap_err().contains("row numbers")
+    );
+    assert!(
+        with_table(numbered, "rank,cell_id,cell_type\n1,3,B\n2,1,T\n3,2,NK\n")
+            .unwrap_err()
+            .contains("both hold")
+    );
+}
+
+#[test]
+fn only_genes_are_genes() {
+    let genes = |cells: Result<Cells<'_>, String>| cells.unwrap().genes().to_vec();
+    let imaged = b"fov,z,cell,CD3E,MS4A1,NegPrb1,total_counts\n1,1,AA-1,1,2,0,3\n1,2,BB-1,3,4,0,7\n2,1,CC-1,5,6,1,12\n";
+    assert_eq!(genes(read(&[("m.csv", imaged)], false)), ["CD3E", "MS4A1"]);
+    let counted = b"Geneid\tChr\tStart\tStrand\tLength\tAA-1\tBB-1\tCC-1\nCD3E\tchr1;chr1\t1;9\t+;+\t42\t1\t2\t3\nMS4A1\tchr2;chr2\t5;7\t-;-\t42\t4\t5\t6\n";
+    assert_eq!(genes(read(&[("m.txt", counted)], false)), ["CD3E", "MS4A1"]);
+    let folder: [(&str, &[u8]); 3] = [
+        ("matrix.mtx", b"%%MatrixMarket matrix coordinate integer general\n3 3 1\n1 1 1\n"),
+        ("barcodes.tsv", b"AA-1\nBB-1\nCC-1\n"),
+        ("features.tsv", b"CD3E\tGene Expression\nMS4A1\tGene Expression\nCD4\tAntibody Capture\n"),
+    ];
+    assert_eq!(genes(read(&folder, true)), ["CD3E", "MS4A1"]);
+}

@@ -165,3 +165,64 @@ fn labels_and_numbers_do_not_disturb_each_other() {
         Some("5%")
     );
 }
+
+#[test]
+fn gaps_are_missing_and_long_ids_stay_exact() {
+    let text = "id,score,sex\nh,points,\n9007199254740993,1.5,f\n9007199254740995,unknown,unknown\n7,-,m\n8,#DIV/0!,m\n";
+    let columns = table(text).unwrap().columns().unwrap();
+    assert_eq!(columns.factor("id").unwrap().label(0), Some("9007199254740993"));
+    assert_eq!(format!("{:?}", columns.column("score").unwrap()), "Numeric([1.5, NaN, NaN, NaN])");
+    assert_eq!(columns.factor("sex").unwrap().levels(), ["f", "m", "unknown"]);
+}
+
+#[test]
+fn a_corner_gives_a_priors_direction() {
+    let edges = |corner: &str| {
+        let prior = table(format!("{corner},A,B,Total\nA,0,1,1\nB,0,0,0\nTotal,0,1,1\n"))
+            .unwrap()
+            .prior()
+            .unwrap();
+        prior.edges().map(|(source, target)| format!("{source}{target}")).collect::<String>()
+    };
+    assert_eq!(["from", "Sender", "source\\target", "From / To"].map(edges), ["AB"; 4]);
+    assert_eq!(["", "to", "target\\source", "cell_type"].map(edges), ["BA"; 4]);
+}
+
+#[test]
+fn receptors_are_told_from_ligands_in_every_version() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let read = |name: &str| {
+        let pairs =
+            PairFile::new(folder.path().join(name)).read().map_err(|error| error.to_string())?;
+        Ok::<_, String>(
+            pairs
+                .iter()
+                .map(|pair| format!("{}>{}", pair.ligand.join("+"), pair.receptor.join("+")))
+                .collect::<Vec<_>>(),
+        )
+    };
+    write("gene_input.csv", "gene_name,uniprot\nL1,P1\nL2,P2\nR1,P3\nR2,P4\n");
+    write("complex_input.csv", "complex_name,uniprot_1,uniprot_2,receptor\ndimer,P3,P4,TRUE\n");
+    write("interaction_input.csv", "partner_a,partner_b\nP1,P3\ndimer,P2\n");
+    assert!(read("").unwrap_err().contains("protein_input.csv"));
+    write(
+        "protein_input.csv",
+        "uniprot,secreted,receptor\nP1,True,False\nP2,False,False\nP3,False,True\n",
+    );
+    assert_eq!(read("").unwrap(), ["L1>R1", "L2>R1+R2"]);
+    write(
+        "chat.csv",
+        "interaction_name_2,ligand.symbol,receptor.symbol\nAlias - (Other+Name),\"L1, L2\",R1\n",
+    );
+    assert_eq!(read("chat.csv").unwrap(), ["L1+L2>R1"]);
+    write("sets.gmt", "EMPTY\tna\nFULL\tna\tL1\n");
+    assert_eq!(mcp_io::read_gmt(folder.path().join("sets.gmt")).unwrap().len(), 1);
+}
+
+#[test]
+fn a_matrix_is_refused_as_a_table() {
+    let header: String = (0..2000).map(|cell| format!(",c{cell}")).collect();
+    let text = format!("gene{header}\n{}", format!("g{}\n", ",0".repeat(2000)).repeat(3000));
+    assert!(table(text).unwrap_err().to_string().contains("an expression matrix, not a table"));
+}

@@ -34,6 +34,9 @@ pub(crate) struct Deviance<'a, const K: usize> {
     inner_products: Vec<f64>,
     weights: Vec<Jet<K>>,
     row: Vec<Jet<K>>,
+    /// For each group of the factor eliminated last: its precision and weighted row, once its own
+    /// intercept is integrated out. Kept only if a factor lies above.
+    below: Vec<Jet<K>>,
 }
 
 impl<'a, const K: usize> Deviance<'a, K> {
@@ -47,6 +50,7 @@ impl<'a, const K: usize> Deviance<'a, K> {
             factor,
             inner_products: vec![0.0; 3 * packed],
             weights: Vec::new(),
+            below: Vec::new(),
             row,
         }
     }
@@ -96,6 +100,9 @@ impl<'a, const K: usize> Deviance<'a, K> {
                 };
                 let (inner, outer) = (ratio_of(Role::Inner), ratio_of(Role::Outer));
                 let mut deviance = self.eliminate_inner(inner) + self.eliminate_outer(outer);
+                for depth in 0..self.sums.above.len() {
+                    deviance = deviance + self.eliminate_above(depth, ratio_of(Role::Above(depth)));
+                }
 
                 let mut column = 0;
                 for (parameter, ratio) in self.sums.parameters.iter().zip(ratios) {
@@ -174,6 +181,7 @@ impl<'a, const K: usize> Deviance<'a, K> {
         let width = self.sums.width;
         let mut log_determinant = Jet::ZERO;
         let mut totals = self.between.totals.chunks_exact(width);
+        self.below.clear();
         for strata in self.sums.strata.chunk_by(|a, b| a.outer == b.outer) {
             let mut precision = Jet::ZERO;
             self.row.fill(Jet::ZERO);
@@ -185,11 +193,41 @@ impl<'a, const K: usize> Deviance<'a, K> {
                     .zip(total)
                     .for_each(|(sum, &value)| *sum = *sum + weight * value);
             }
-            let inflation = ratio * precision + 1.0;
-            log_determinant = log_determinant + inflation.ln();
-            self.subtract_outer_product(0, ratio * inflation.recip());
+            log_determinant = log_determinant + self.eliminate_group(ratio, precision);
         }
         log_determinant
+    }
+
+    /// The same for a factor that the last one is nested in.
+    fn eliminate_above(&mut self, depth: usize, ratio: Jet<K>) -> Jet<K> {
+        let (parents, stride) = (&self.sums.above[depth], self.sums.width + 1);
+        let groups = parents.iter().max().map_or(0, |last| last + 1);
+        let mut totals = vec![Jet::ZERO; groups * stride];
+        for (&parent, child) in parents.iter().zip(self.below.chunks_exact(stride)) {
+            for (total, &term) in totals[parent * stride..].iter_mut().zip(child) {
+                *total = *total + term;
+            }
+        }
+        self.below.clear();
+        let mut log_determinant = Jet::ZERO;
+        for total in totals.chunks_exact(stride) {
+            self.row.copy_from_slice(&total[1..]);
+            log_determinant = log_determinant + self.eliminate_group(ratio, total[0]);
+        }
+        log_determinant
+    }
+
+    /// Integrates out the intercept of the group whose weighted row is `self.row`.
+    #[inline(always)]
+    fn eliminate_group(&mut self, ratio: Jet<K>, precision: Jet<K>) -> Jet<K> {
+        let inflation = ratio * precision + 1.0;
+        let shrinkage = inflation.recip();
+        self.subtract_outer_product(0, ratio * shrinkage);
+        if !self.sums.above.is_empty() {
+            self.below.push(precision * shrinkage);
+            self.below.extend(self.row.iter().map(|&sum| sum * shrinkage));
+        }
+        inflation.ln()
     }
 
     /// One step of the L D L' factorisation, with the pivot's inverse given.

@@ -13,6 +13,8 @@ pub(crate) enum Role {
     Inner,
     /// The inner groups are nested in its groups, which are eliminated next.
     Outer,
+    /// The outer groups are nested in its groups, through this many factors between.
+    Above(usize),
     /// Its levels are this many penalised columns.
     Dense(usize),
 }
@@ -34,6 +36,8 @@ pub(crate) struct Grouping {
     pub inner_groups: usize,
     /// Each inner group's outer group; empty without an outer factor.
     pub outer: Vec<usize>,
+    /// For each factor above the outer one, its level for each level of the factor below.
+    pub above: Vec<Vec<usize>>,
     /// For each dense factor, each row's column.
     pub dense: Vec<Vec<usize>>,
     pub dense_columns: usize,
@@ -53,9 +57,12 @@ impl Grouping {
                 .map_or(vec![0; rows], |index| factor(index).codes().flatten().collect()),
             inner_groups: inner_factor.map_or(1, levels),
             outer: Vec::new(),
+            above: Vec::new(),
             dense: Vec::new(),
             dense_columns: 0,
         };
+        // The coarsest factor of the chain of nested ones, from the outer factor on.
+        let mut top = None;
         for index in order {
             let repeats = |known: &Parameter| {
                 levels(known.factor) == levels(index)
@@ -72,7 +79,13 @@ impl Grouping {
                         && let Some(outer) = parents(factor(inner), factor(index)) =>
                 {
                     grouping.outer = outer;
+                    top = Some(index);
                     Role::Outer
+                }
+                _ if let Some(above) = top.and_then(|top| parents(factor(top), factor(index))) => {
+                    grouping.above.push(above);
+                    top = Some(index);
+                    Role::Above(grouping.above.len() - 1)
                 }
                 _ => {
                     grouping.dense.push(

@@ -3,8 +3,8 @@
 //! One pass over the rows reduces the data to cross-products, pooled over groups of equal size.
 //! The deviance then costs O(distinct group sizes x coefficients²), whatever the number of rows.
 //! It is differentiated exactly, so Newton's method converges in about five steps, and the degrees
-//! of freedom come from the observed Hessian, as in lmerTest. The finest factor, and one factor
-//! that it is nested in, may have any number of levels. Further factors cost the cube of theirs.
+//! of freedom come from the observed Hessian, as in lmerTest. The finest factor, and a chain of
+//! factors that it is nested in, may have any number of levels. Crossed factors cost the cube of theirs.
 //!
 //! [`Model::fit`] fits one model. [`Model::batch`] tests thousands of group-level covariates, one
 //! at a time, without another pass over the rows.

@@ -32,7 +32,7 @@ impl Model {
     }
 
     /// Adds a fixed effect. Numbers give the coefficient `name`; labels give `name[level]` for
-    /// each level but the first in sorted order.
+    /// each [class](Factor::classes) but the first.
     pub fn fixed(mut self, name: &str, column: impl Into<Column>) -> Result<Self, Error> {
         let column = column.into();
         self.check(name, column.len(), |row| column.is_present(row))?;

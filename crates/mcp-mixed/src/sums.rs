@@ -60,6 +60,7 @@ pub(crate) struct Sums {
     pub classes: Vec<SizeClass>,
     /// Sorted by outer group; empty without an outer factor.
     pub strata: Vec<Stratum>,
+    pub above: Vec<Vec<usize>>,
     pub between: Between,
     /// For each inner group: its mean row, size class and stratum.
     pub group_means: Vec<f64>,
@@ -146,6 +147,7 @@ impl Sums {
             within,
             classes,
             strata,
+            above: grouping.above.clone(),
             between,
             group_means,
             group_class,

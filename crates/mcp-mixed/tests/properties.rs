@@ -66,6 +66,31 @@ proptest! {
 }
 
 #[test]
+fn a_chain_of_nested_factors_has_the_dense_likelihood() {
+    let mut rng = Seed(3).rng();
+    let factors = [2, 6, 18, 54].map(|size| (0..200).map(|row| row / size).collect::<Vec<usize>>());
+    let noise: Vec<f64> = (0..1000).map(|_| rng.sample(StandardNormal)).collect();
+    let intercepts = |row: usize| {
+        (0..4).map(|depth| noise[400 + 100 * depth + factors[depth][row]]).sum::<f64>()
+    };
+    let y: Vec<f64> = (0..200).map(|row| noise[row] + noise[200 + row] + intercepts(row)).collect();
+    let mut model = Model::new(&y[..]).unwrap().fixed("x", noise[..200].to_vec()).unwrap();
+    for (depth, codes) in factors.iter().enumerate() {
+        model = model.random(&depth.to_string(), factor(codes)).unwrap();
+    }
+    let fit = model.fit(Criterion::Reml).unwrap();
+    let mut best: Vec<f64> =
+        (0..4).map(|depth| fit.variance(&depth.to_string()).unwrap()).collect();
+    best.push(fit.residual_variance());
+    assert!((dense_reml(&y, &noise[..200], &factors, &best) - fit.deviance()).abs() < 1e-7);
+    for (which, change) in (0..5).flat_map(|which| [(which, -0.02), (which, 0.02)]) {
+        let mut moved = best.clone();
+        moved[which] = (moved[which] + change).max(0.0);
+        assert!(dense_reml(&y, &noise[..200], &factors, &moved) > fit.deviance() - 1e-7);
+    }
+}
+
+#[test]
 fn groups_of_one_row_give_least_squares() {
     let model =
         Model::new([1.0, 3.0, 2.0, 5.0]).unwrap().random("unit", factor(&[0, 1, 2, 3])).unwrap();

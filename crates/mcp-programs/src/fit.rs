@@ -1,4 +1,6 @@
-use mcp_expr::{Design, Scale};
+use mcp_core::Cells;
+use mcp_expr::{Design, Scale, Understanding};
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -22,6 +24,11 @@ pub(crate) struct Contents {
     scale: Scale,
     notes: Vec<Note>,
     pub design: Design,
+    /// Format version 1 lacks these two.
+    #[serde(default)]
+    understanding: Option<Understanding>,
+    #[serde(default)]
+    positions_digest: Option<u64>,
     /// The matrix's genes, and those that each cell type expresses.
     pub genes: Vec<String>,
     pub detected: std::collections::BTreeMap<String, Vec<usize>>,
@@ -151,7 +158,10 @@ impl Fit {
                     .then(|| scores.between_slides(name, &members))
                     .transpose()?,
                 name: name.clone(),
-                flags: crate::flags::flags(&parts),
+                flags: crate::flags::flags(
+                    &parts,
+                    crate::flags::follows_batches(views, &components[index]),
+                ),
                 held_out_correlation: search
                     .resampling
                     .as_ref()
@@ -182,6 +192,8 @@ impl Fit {
             scale: cohort.scale(),
             notes,
             design: cohort.design().clone(),
+            understanding: Some(cohort.understanding().clone()),
+            positions_digest: cohort.positions_digest(),
             genes: cohort.cells().genes().to_vec(),
             detected: views
                 .types()
@@ -219,6 +231,71 @@ impl Fit {
     /// What the matrix's values were taken to be.
     pub fn scale(&self) -> Scale {
         self.0.scale
+    }
+
+    /// The design as it was understood; `None` in a fit that was saved in format version 1.
+    pub fn understanding(&self) -> Option<&Understanding> {
+        self.0.understanding.as_ref()
+    }
+
+    /// The input, the version, the design as it was understood and the values' scale, in sentences.
+    pub fn opening(&self) -> Vec<String> {
+        let mut sentences = self.understanding().map(Understanding::sentences).unwrap_or_default();
+        sentences.push(format!("The values are {}.", self.scale()));
+        sentences
+    }
+
+    /// Fails unless these are the cells that were fitted, with the same genes, types and samples.
+    pub fn check_cells(&self, cells: &Cells<'_>) -> Result<(), Error> {
+        self.check_rows("cells", cells.len())?;
+        if cells.genes() != self.0.genes {
+            return Err(Error::NotFitted {
+                what: "cells",
+                difference: "they have other genes".into(),
+            });
+        }
+        self.scores().check_cells(cells, &self.0.design)
+    }
+
+    /// Fails unless a list has an entry for each cell of the fit's input.
+    pub fn check_rows(&self, what: &'static str, rows: usize) -> Result<(), Error> {
+        let fewest = self.scores().rows().last().map_or(0, |last| last + 1);
+        let expected =
+            self.understanding().map_or(rows.max(fewest), |understood| understood.input_cells);
+        if rows == expected {
+            return Ok(());
+        }
+        Err(Error::NotFitted {
+            what,
+            difference: format!("there are {rows}, and the fit's input had {expected} cells"),
+        })
+    }
+
+    /// Fails unless these are the coordinates that the fit's niches were made from.
+    pub fn check_positions(&self, positions: &DMatrix<f64>) -> Result<(), Error> {
+        self.check_rows("coordinates", positions.nrows())?;
+        if self
+            .0
+            .positions_digest
+            .is_some_and(|digest| digest != mcp_core::linalg::digest(positions))
+        {
+            return Err(Error::NotFitted {
+                what: "coordinates",
+                difference: "the niches were made from others".into(),
+            });
+        }
+        Ok(())
+    }
+
+    /// The fitted cells' values of a covariate or phenotype, as the fit's design reads it. Other rows are missing.
+    pub fn variable(&self, cells: &Cells<'_>, name: &str) -> Result<mcp_core::Column, Error> {
+        self.check_cells(cells)?;
+        let scores = self.scores();
+        let mut places = vec![usize::MAX; cells.len()];
+        for (place, &row) in scores.rows().iter().enumerate() {
+            places[row] = place;
+        }
+        Ok(self.0.design.variable(cells, name, scores.rows(), scores.samples())?.select(&places))
     }
 
     /// What was left out, and other things to know.

@@ -7,7 +7,7 @@ use mcp_core::{
 use mcp_expr::{CellType, Cohort};
 use serde::{Deserialize, Serialize};
 
-use crate::Part;
+use crate::{Part, Views};
 
 /// The share of a program's gene correlations that contamination must explain, on average over its
 /// cell types. A real response can reach half of this, because it also favours some types' genes.
@@ -40,6 +40,8 @@ pub enum Flag {
     /// No cell type has a signature. Most programs that arise by chance are like this, and so are
     /// real ones in few samples or slides.
     NoGenes,
+    /// It follows a contrast between batches that is also the phenotype.
+    Batch,
 }
 
 impl std::fmt::Display for Flag {
@@ -50,7 +52,8 @@ impl std::fmt::Display for Flag {
             }
             Self::Sex => "it rests on sex genes",
             Self::Mitochondrial => "it rests on mitochondrial genes",
-            Self::NoGenes => "no single gene passes the tests",
+            Self::Batch => "it cannot be told from a batch effect, because the batches coincide with the phenotype",
+Self::NoGenes => "no single gene passes the tests",
         })
     }
 }
@@ -99,10 +102,12 @@ impl Pattern<'_> {
 }
 
 /// The share of a pattern's signal that follows how far other types' RNA would move each gene against
-/// its counting noise. Zero for values that can be negative.
+/// its counting noise. NaN for values that can be negative, in which it cannot be measured.
 pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>) -> f64 {
     let name = pattern.cell_type.name();
-    let Some(own) = cohort.profiles().get(name).map(|profile| &profile.shares) else { return 0.0 };
+    let Some(own) = cohort.profiles().get(name).map(|profile| &profile.shares) else {
+        return f64::NAN;
+    };
     let mut others: Vec<_> = cohort
         .profiles()
         .iter()
@@ -128,7 +133,7 @@ pub(crate) fn contact_share(
     own: &Pattern<'_>,
     partners: &[Pattern<'_>],
 ) -> f64 {
-    let Some(slides) = cohort.units().slides() else { return 0.0 };
+    let Some(slides) = cohort.units().slides() else { return f64::NAN };
     let mut values = vec![0.0; cohort.cells().genes().len()];
     own.genes().for_each(|(gene, value)| values[gene] = value);
     let likeness = |partner: &Pattern<'_>| {
@@ -166,7 +171,28 @@ pub(crate) fn contact_share(
     if is_clear { mean / stats::mean(&touching).max(mean) } else { 0.0 }
 }
 
-pub(crate) fn flags(parts: &[Part]) -> Vec<Flag> {
+/// Whether a component goes with the contrasts between batches that were kept for the phenotype's sake.
+pub(crate) fn follows_batches(views: &Views<'_>, component: &mcp_pmd::Component) -> bool {
+    const LEVEL: f64 = 0.05;
+    let contrasts = views.cohort.kept_contrasts();
+    if contrasts.is_empty() || views.units().len() != views.cohort.units().len() {
+        return false;
+    }
+    let mut scores: Vec<f64> = component.variates.column_sum().data.into();
+    let mut basis = Basis::intercept(scores.len());
+    basis.remove_from(&mut scores);
+    let total = dot(&scores, &scores);
+    for contrast in contrasts {
+        basis.push(contrast.clone());
+    }
+    basis.remove_from(&mut scores);
+    let left = dot(&scores, &scores);
+    let tested = basis.vectors().len() as f64 - 1.0;
+    let free = (scores.len() - basis.vectors().len()) as f64;
+    stats::f_tail((total - left) / tested / (left / free), tested, free) <= LEVEL
+}
+
+pub(crate) fn flags(parts: &[Part], follows_batches: bool) -> Vec<Flag> {
     let weight = |counts: &dyn Fn(&str) -> bool| {
         parts
             .iter()
@@ -183,6 +209,7 @@ pub(crate) fn flags(parts: &[Part]) -> Vec<Flag> {
             parts.iter().map(|part| part.contamination).sum::<f64>()
                 > AMBIENT_SHARE * parts.len() as f64,
         ),
+        (Flag::Batch, follows_batches),
         (Flag::Sex, rests_on(&|name| SEX_GENES.contains(&name))),
         (Flag::Mitochondrial, rests_on(&|name| name.starts_with("MT-"))),
         (Flag::NoGenes, parts.iter().all(|part| part.signature().next().is_none())),

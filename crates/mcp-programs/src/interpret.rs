@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use mcp_core::{Cells, GeneSet, SignedGenes, linalg::Basis};
-use mcp_expr::{Cohort, Enrichment, enrichment};
+use mcp_expr::{Enrichment, enrichment};
 use nalgebra::DMatrix;
 
 use crate::{Direction, Error, Fit, Program};
@@ -80,7 +80,10 @@ impl Fit {
         cell_type: &str,
         genes: &[&str],
     ) -> Result<DMatrix<f64>, Error> {
-        let (scores, cohort) = (self.apply(cells)?, Cohort::new(cells, &self.design_for(cells)?)?);
+        let (scores, cohort) = (
+            self.apply(cells)?,
+            self.cohort_for(cells, &self.design_for(cells)?, &mcp_core::Silent)?,
+        );
         let own = &cohort.types()[cohort.position(cell_type)?];
         mcp_core::Error::check_limit(
             "cells x genes asked for",

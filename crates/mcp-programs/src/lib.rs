@@ -101,6 +101,9 @@ pub enum Error {
         /// Why others were left out.
         notes: Vec<Note>,
     },
+    /// The samples that are held out of a fit could not be scored.
+    #[error("in the samples of `held_out`: {0}")]
+    HeldOut(Box<Error>),
     /// New cells have none of a fit's cell types.
     #[error("the cells have none of the fit's cell types, {}; they have {}", quoted(.fitted), quoted(.present))]
     NoSharedTypes {
@@ -108,6 +111,24 @@ pub enum Error {
         fitted: Vec<String>,
         /// Those of the new cells.
         present: Vec<String>,
+    },
+    /// Cells, coordinates or a column belong to other data than a fit or its scores.
+    #[error("these {what} are not those that were scored: {difference}")]
+    NotFitted {
+        /// What was given.
+        what: &'static str,
+        /// How it differs.
+        difference: String,
+    },
+    /// New cells' values cannot be converted to the scale of a fit.
+    #[error(
+        "the fit was made on {fitted}, and these cells hold {found}, which cannot be converted; give counts to both, or values that were prepared in the same way"
+    )]
+    OtherScale {
+        /// The fit's values.
+        fitted: mcp_expr::Encoding,
+        /// The new ones.
+        found: mcp_expr::Encoding,
     },
     /// New cells lack most of the genes of a score.
     #[error(

@@ -22,6 +22,37 @@ pub enum Note {
         /// The least that will do.
         needed: usize,
     },
+    /// A cell type was left out, because it has only a handful of cells.
+    TinyType {
+        /// The cell type.
+        cell_type: String,
+        /// Its cells.
+        cells: usize,
+        /// The samples that need some of them.
+        samples: usize,
+        /// How many each of those needs.
+        needed: usize,
+    },
+    /// Adjusting for batches removed variation that the cell types share.
+    BatchVariation {
+        /// The share of the variance between samples that the batches explain, averaged over the types.
+        share: f64,
+        /// The share that random groups would.
+        by_chance: f64,
+        /// The types in which it is over twice that, or over half way from that to all.
+        cell_types: Vec<String>,
+    },
+    /// New cells' values were converted to the scale of the fit.
+    Converted {
+        /// What they were.
+        from: mcp_expr::Encoding,
+        /// What they became.
+        to: mcp_expr::Encoding,
+    },
+    /// New cells lack the fit's measure of quality, so scores were adjusted for their own.
+    OtherQuality,
+    /// The fit does not record the scale of its values, so that of new cells could not be checked.
+    ScaleUnchecked,
     /// A cell type was left out, because none of its features differs between samples.
     NoFeatures {
         /// The cell type.
@@ -128,6 +159,37 @@ impl fmt::Display for Note {
             Self::RareType { cell_type, samples, needed } => write!(
                 f,
                 "{cell_type:?} was left out: {samples} samples have it, and {needed} are needed."
+            ),
+            Self::TinyType { cell_type, cells, samples, needed } => write!(
+                f,
+                "{cell_type:?} was left out: it has {cells} cells, and {samples} samples with {needed} each are needed."
+            ),
+            Self::BatchVariation { share, by_chance, cell_types } => {
+                write!(
+                    f,
+                    "Adjusting for the batches removed {:.0}% of the variation between samples, where random groups would take {:.0}%. ",
+                    100.0 * share,
+                    100.0 * by_chance
+                )?;
+                match cell_types.len() {
+                    0 | 1 => write!(f, "Little shared variation went with it."),
+                    _ => write!(
+                        f,
+                        "Variation shared by {} went with it, as would any program that follows the batches; `batch = \"\"` keeps it.",
+                        quoted(cell_types)
+                    ),
+                }
+            }
+            Self::Converted { from, to } => {
+                write!(f, "The values were converted from {from} to the fit's {to}.")
+            }
+            Self::OtherQuality => write!(
+                f,
+                "The cells lack the fit's measure of quality, so their scores were adjusted for their own."
+            ),
+            Self::ScaleUnchecked => write!(
+                f,
+                "This fit does not record the scale of its values; the scores are right only if the new cells were normalised in the same way."
             ),
             Self::NoFeatures { cell_type } => write!(
                 f,

@@ -20,8 +20,10 @@ pub struct Association {
     /// no class has two samples.
     pub test: Option<FTest>,
     /// The phenotype's coefficients, in standard deviations of the score: its slope, or each class
-    /// against the first in sorted order.
+    /// against the reference.
     pub effects: Vec<(String, f64)>,
+    /// The reference class, if the phenotype has classes.
+    pub reference: Option<String>,
 }
 
 impl Fit {
@@ -39,36 +41,30 @@ impl Fit {
         cells: &Cells<'_>,
         phenotype: &str,
     ) -> Result<Vec<Association>, Error> {
-        let column =
-            |name: &str| Ok::<_, Error>(cells.annotations().column(name)?.select(scores.rows()));
-        let is_same = scores
-            .rows()
-            .iter()
-            .zip(scores.cells())
-            .all(|(&row, name)| cells.names().get(row) == Some(name));
-        mcp_core::Error::check_setting(
-            "cells",
-            format_args!("another set"),
-            is_same,
-            "the cells that were scored",
-        )?;
-        let covariates = self
-            .0
-            .design
-            .covariates
-            .iter()
-            .filter(|name| {
-                cells.annotations().resolve(name) != cells.annotations().resolve(phenotype)
-            })
-            .map(|name| Ok((name, column(name)?)))
-            .collect::<Result<Vec<_>, Error>>()?;
-        let donors = self
-            .0
-            .design
-            .donor_column(cells)
-            .map(|name| column(name).map(|donors| donors.to_factor().into_owned()))
-            .transpose()?;
-        let values = column(phenotype)?;
+        let design = &self.0.design;
+        scores.check_cells(cells, design)?;
+        let (rows, samples) = (scores.rows(), scores.samples());
+        let mut covariates = Vec::new();
+        for name in &design.covariates {
+            if cells.annotations().resolve(name) != cells.annotations().resolve(phenotype) {
+                covariates.push((name.clone(), design.variable(cells, name, rows, samples)?));
+            }
+        }
+        let is_declared = design.phenotype.as_deref() == Some(phenotype);
+        let mut tested_design = design.clone();
+        tested_design.phenotype = is_declared.then(|| phenotype.into());
+        if let Some(batches) = tested_design.batches(cells, rows, samples)?
+            && batches.is_used
+            && batches.phenotype.is_none()
+            && cells.annotations().resolve(&batches.column)
+                != cells.annotations().resolve(phenotype)
+        {
+            covariates.push((batches.column, batches.labels.into()));
+        }
+        let donors = design
+            .donors(cells, rows, samples)?
+            .map(|donors| donors.select(samples.codes().flatten()));
+        let values = design.variable(cells, phenotype, rows, samples)?;
 
         let jobs = self.programs().iter().flat_map(|program| {
             program
@@ -114,6 +110,10 @@ impl Fit {
             }
             let coefficients: Vec<String> =
                 tested.regressors(phenotype)?.into_iter().map(|(name, _)| name).collect();
+            let reference = match mcp_expr::Reading::of(&tested) {
+                mcp_expr::Reading::Classes { reference, .. } => Some(reference),
+                _ => None,
+            };
             let fit = match model.fixed(phenotype, tested)?.fit(Criterion::Reml) {
                 Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => None,
                 fit => Some(fit?),
@@ -129,6 +129,7 @@ impl Fit {
                 cells: rows.len(),
                 test: fit.and_then(|fit| limited(fit.term(phenotype).ok()?, cases)),
                 effects,
+                reference,
             })
         };
         jobs.collect::<Vec<_>>().into_par_iter().map(test).collect()

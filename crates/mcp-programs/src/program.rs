@@ -83,6 +83,8 @@ pub struct Part {
     pub variance_explained: f64,
     /// The share of the genes' correlations with the program that other cell types' RNA explains or, if
     /// it is larger, the share of the program that looks like transcripts assigned to a neighbouring cell.
+    /// NaN where neither can be measured: in samples whose values can be negative.
+    #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub contamination: f64,
     /// For each other member: the mixed model of its variate scores on this type's sample means of
     /// its own. These reuse the samples that defined the program, so they are optimistic.

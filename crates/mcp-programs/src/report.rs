@@ -125,8 +125,7 @@ impl Fit {
                 scores.units().label(cell).unwrap_or_default().into(),
             ]
         });
-        let notes = std::iter::once(format!("The values are {}.", self.scale()))
-            .chain(self.notes().iter().map(ToString::to_string));
+        let notes = self.opening().into_iter().chain(self.notes().iter().map(ToString::to_string));
         vec![
             Table::from_rows(
                 "programs",
@@ -193,7 +192,10 @@ impl Fit {
 
 impl fmt::Display for Fit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}. The values are {}.", self.scores(), self.scale())?;
+        for sentence in self.opening() {
+            writeln!(f, "{sentence}")?;
+        }
+        writeln!(f, "\n{}.", self.scores())?;
         writeln!(
             f,
             "{} of {} candidate programs are reported.",

@@ -89,6 +89,28 @@ impl Scores {
         cells.zip(scores).for_each(|(cell, &score)| self.0.values[program][cell] = score);
     }
 
+    /// Fails unless the scored rows of `cells` have the names and the samples that were scored.
+    pub(crate) fn check_cells(
+        &self,
+        cells: &mcp_core::Cells<'_>,
+        design: &mcp_expr::Design,
+    ) -> Result<(), Error> {
+        // Cells may have been scored without a column of samples.
+        let samples = design.samples(cells).ok();
+        for (cell, (&row, name)) in self.rows().iter().zip(self.cells()).enumerate() {
+            let is_same = cells.names().get(row) == Some(name)
+                && samples
+                    .as_ref()
+                    .is_none_or(|samples| samples.label(row) == self.samples().label(cell));
+            if !is_same {
+                let sample = self.samples().label(cell).unwrap_or_default();
+                let difference = format!("row {row} is not cell {name:?} of sample {sample:?}");
+                return Err(Error::NotFitted { what: "cells", difference });
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn add_note(&mut self, note: Option<Note>) {
         self.0.notes.extend(note);
     }

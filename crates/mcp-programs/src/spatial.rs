@@ -40,7 +40,10 @@ pub fn in_niches<'a>(
     let tissue = tissue(&cohort, positions)?;
     let (niches, contacts) = rayon::join(|| Niches::new(&tissue, builder), || tissue.contacts());
     let niches = niches?;
-    Ok(cohort.regrouped(niches.units().clone(), niches.of_cells())?.with_contacts(contacts))
+    Ok(cohort
+        .regrouped(niches.units().clone(), niches.of_cells())?
+        .with_contacts(contacts)
+        .with_positions(positions))
 }
 
 /// How well a fit describes two cell types on slides that it has not seen.
@@ -122,7 +125,7 @@ impl Fit {
         monitor: &dyn Monitor,
     ) -> Result<Vec<Validation>, Error> {
         let mut design = self.design_for_unseen(cells)?;
-        let cohort = in_niches(Cohort::monitored(cells, &design, monitor)?, positions, builder)?;
+        let cohort = in_niches(self.cohort_for(cells, &design, monitor)?, positions, builder)?;
         let (tissue, scores) = (tissue(&cohort, positions)?, self.score(&cohort)?);
         let diameter = diameter.unwrap_or_else(|| 8.0 * tissue.spacing());
         let by_row = |rows: &[usize], values: Vec<f64>| {

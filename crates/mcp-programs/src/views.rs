@@ -1,4 +1,8 @@
-use mcp_core::{Units, View};
+use mcp_core::{
+    Units, View,
+    linalg::{Basis, columns, dot},
+    stats,
+};
 use mcp_expr::{
     CellType, Cohort,
     averages::{UnitMoments, clipped_medians},
@@ -10,6 +14,8 @@ use crate::{Error, Note, Preset};
 
 /// The fewest samples in which a cell type can be compared with others.
 const FEWEST_UNITS: usize = 5;
+/// A type is a handful of cells unless that many samples have this many each.
+const FEWEST_CELLS: usize = 3;
 /// The cells that a sample needs to count in the feature filter, and that filter's false discovery rate.
 const FILTER_CELLS: usize = 15;
 const FILTER_FDR: f64 = 0.05;
@@ -138,7 +144,7 @@ impl<'a> Views<'a> {
         )?;
         views.drop_rare(&mut types)?;
 
-        let average = |&(cell_type, features): &(&CellType, &Features)| {
+        let average = |&(cell_type, features): &(&CellType, &Features), filter| {
             let moments = match preset {
                 Preset::Default => UnitMoments::adjusted(cell_type, features),
                 Preset::Published => UnitMoments::new(cell_type, features),
@@ -146,7 +152,15 @@ impl<'a> Views<'a> {
             let kept = kept_features(&moments, preset, filter);
             Ok(((!kept.is_empty()).then(|| moments.view(&kept)).transpose()?, kept, moments))
         };
-        let averages = types.par_iter().map(average).collect::<Result<Vec<_>, Error>>()?;
+        let all = |filter| {
+            types.par_iter().map(|pair| average(pair, filter)).collect::<Result<Vec<_>, Error>>()
+        };
+        let mut averages = all(filter)?;
+        // Samples that differ in nothing are a result, which the search then gives.
+        if preset == Preset::Default && averages.iter().all(|(view, ..)| view.is_none()) {
+            views.filter = false;
+            averages = all(false)?;
+        }
         for ((cell_type, features), (view, kept, moments)) in types.into_iter().zip(averages) {
             let (name, constant) = (cell_type.name().to_owned(), moments.constant_features());
             if !constant.is_empty() {
@@ -174,6 +188,9 @@ impl<'a> Views<'a> {
             if preset == Preset::Published { usable.len() } else { least.min(usable.len()) },
         )?;
         views.note_coverage(&used);
+        if views.regions.is_none() {
+            views.notes.extend(batch_variation(&usable)?);
+        }
         if preset == Preset::Published {
             views.units = Units::new(used.iter().map(|&unit| &cohort.units().names()[unit]));
             for view in &mut views.types {
@@ -258,6 +275,24 @@ impl<'a> Views<'a> {
                 needed: FEWEST_UNITS,
             });
         }
+        if self.regions.is_some() {
+            return Ok(());
+        }
+        let is_tiny = |cell_type: &CellType| {
+            shared.iter().filter(|&&unit| cell_type.counts()[unit] >= FEWEST_CELLS).count()
+                < FEWEST_UNITS
+        };
+        // If nearly all are so small, none is at a disadvantage.
+        if types.iter().filter(|(cell_type, _)| !is_tiny(cell_type)).count() >= 2 {
+            for (cell_type, _) in types.extract_if(.., |(cell_type, _)| is_tiny(cell_type)) {
+                self.notes.push(Note::TinyType {
+                    cell_type: cell_type.name().into(),
+                    cells: cell_type.rows().len(),
+                    samples: FEWEST_UNITS,
+                    needed: FEWEST_CELLS,
+                });
+            }
+        }
         Ok(())
     }
 
@@ -309,6 +344,42 @@ pub(crate) fn kept_features(moments: &UnitMoments, preset: Preset, filter: bool)
         }
         (true, Preset::Published) => moments.differing_features(FILTER_CELLS, FILTER_FDR),
     }
+}
+
+/// How much of the features' variation between samples the batches explain, if any are adjusted for.
+fn batch_variation(types: &[(&CellType, &Features)]) -> Result<Option<Note>, Error> {
+    let (mut shares, mut chances, mut cell_types) = (Vec::new(), Vec::new(), Vec::new());
+    for &(cell_type, features) in types.iter().filter(|(own, _)| own.batches().next().is_some()) {
+        let present: Vec<usize> =
+            (0..cell_type.counts().len()).filter(|&unit| cell_type.counts()[unit] > 0).collect();
+        let of_present =
+            |means: &[f64]| present.iter().map(|&unit| means[unit]).collect::<Vec<_>>();
+        let intercept = Basis::intercept(present.len());
+        let mut batches = intercept.clone();
+        for contrast in cell_type.batches() {
+            batches.push(of_present(&cell_type.unit_means(contrast.iter().copied().enumerate())));
+        }
+        let (mut total, mut left) = (0.0, 0.0);
+        for means in columns(UnitMoments::new(cell_type, features)?.means()) {
+            let mut values = of_present(means);
+            intercept.remove_from(&mut values);
+            total += dot(&values, &values);
+            batches.remove_from(&mut values);
+            left += dot(&values, &values);
+        }
+        let share = 1.0 - left / total.max(f64::MIN_POSITIVE);
+        let by_chance = (batches.vectors().len() - 1) as f64 / (present.len() - 1).max(1) as f64;
+        if share > (2.0 * by_chance).min((1.0 + by_chance) / 2.0) {
+            cell_types.push(cell_type.name().to_owned());
+        }
+        shares.push(share);
+        chances.push(by_chance);
+    }
+    Ok((!shares.is_empty()).then(|| Note::BatchVariation {
+        share: stats::mean(&shares),
+        by_chance: stats::mean(&chances),
+        cell_types,
+    }))
 }
 
 fn too_few_units(types: &[(&CellType, &Features)], found: usize) -> Error {

@@ -5,8 +5,7 @@ mod common;
 use std::{path::PathBuf, process::ExitCode};
 
 use mcp_suite::{
-    core::Error,
-    dialogue::{Pipeline, Settings},
+    dialogue::{Annotated, Pipeline, Settings},
     expr::simulate::Simulation,
     io::{CellFile, read_gmt},
 };
@@ -38,18 +37,8 @@ fn main() -> ExitCode {
             None if settings.niches.is_some() => Simulation::tissue().run()?.cells,
             None => Simulation::default().run()?.cells,
         };
-        // Checked before the fit, so that a wrong file costs no time.
-        Error::check_shared_genes(
-            "the gene sets",
-            sets.iter().flat_map(|set| &set.genes),
-            cells.genes(),
-        )?;
-        Error::check_shared_genes(
-            "the pairs",
-            pairs.iter().flat_map(|pair| pair.genes()),
-            cells.genes(),
-        )?;
-        let output = common.output(&out, [&input, &gene_sets])?;
+        let mut output = common.output(&out, [&input, &gene_sets])?;
+        pipeline.check_output(&mut output, &cells, Annotated { sets: &sets, pairs: &pairs })?;
 
         let fit = pipeline.fit(&cells).map_err(common::about(&input))?;
         let results = pipeline.results(&fit, &cells)?.with_gene_sets(&sets)?.with_pairs(&pairs)?;

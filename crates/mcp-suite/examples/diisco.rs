@@ -55,7 +55,8 @@ fn main() -> ExitCode {
             (None, None, None) => pipeline.courses(&Simulation::default().run()?.table()?),
         };
         let courses = courses.map_err(common::about(&input))?;
-        let output = common.output(&out, [&input, &prior_file])?;
+        let mut output = common.output(&out, [&input, &prior_file])?;
+        pipeline.check_output(&mut output, &courses, signalling.as_ref())?;
 
         let fit = pipeline.fit(&courses, prior.as_ref())?;
         pipeline.results(&fit, signalling.as_ref())?.write(output)?;

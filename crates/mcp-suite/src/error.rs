@@ -48,15 +48,3 @@ impl From<gprn_vi::Error> for Error {
         Self::Diisco(error.into())
     }
 }
-
-/// Adds `report.html`, and each of its figures as a file.
-#[cfg(all(feature = "io", feature = "plot"))]
-pub(crate) fn write_page(
-    page: &mcp_plot::Page,
-    output: &mut mcp_io::Output,
-) -> Result<(), mcp_io::Error> {
-    page.figures()
-        .iter()
-        .try_for_each(|figure| output.text(&format!("figure-{}.svg", figure.name), &figure.svg))?;
-    output.text("report.html", &page.html())
-}

@@ -7,6 +7,8 @@
 pub mod dialogue;
 pub mod diisco;
 mod error;
+#[cfg(feature = "io")]
+mod files;
 mod saved;
 
 pub use error::Error;

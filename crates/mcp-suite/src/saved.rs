@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 /// The version of the format that this release writes. It reads this one and all earlier ones.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A fit with the settings and the seed that made it, for any self-describing serde format.
 ///

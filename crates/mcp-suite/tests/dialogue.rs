@@ -430,10 +430,8 @@ fn bad_input_names_its_cause() {
             .starts_with(r#"cell "cell0700" has the value NaN for "gene005""#)
     );
     assert!(message(|cell| cell.values[4] = f32::INFINITY).contains("the value inf"));
-    assert!(message(|cell| cell.sample.clear()).starts_with(
-        r#"column "sample" is missing or not finite for 1 cells, first for "cell0700""#
-    ));
-    assert!(message(|cell| cell.cell_type.clear()).starts_with(r#"column "cell_type" is missing"#));
+    let unlabelled = Editable::small().edit(|cell| cell.sample.clear()).fit().unwrap_err();
+    assert!(unlabelled.to_string().starts_with(r#"column "sample" is missing"#));
 
     let cells = Editable::small().dense();
     let message = |settings: &str| {

@@ -1,54 +1,18 @@
 //! Real study designs, the evidence for a program, and what is done with a fit.
 
+mod common;
+
+use common::{dense, fit, rebuilt, samples, simulate};
 use mcp_suite::{
-    Cells, Factor, Matrix, Seed,
+    Factor, Seed,
     core::{
         GeneSet, LigandReceptor, SignedGenes,
         rand::{RngExt, seq::SliceRandom},
         stats,
     },
-    dialogue::{self, Direction, Error, Fit, Flag, Settings},
-    expr::{
-        Cohort, Design, overall_expression,
-        simulate::{Simulated, Simulation},
-    },
+    dialogue::{self, Direction, Error, Flag},
+    expr::{Cohort, Design, overall_expression, simulate::Simulated},
 };
-
-fn simulate(change: impl FnOnce(&mut Simulation)) -> Simulated {
-    let mut design = Simulation::small();
-    change(&mut design);
-    design.run().unwrap()
-}
-
-fn fit(cells: &Cells<'_>, change: impl FnOnce(&mut Settings)) -> Fit {
-    let mut settings = Settings::default();
-    settings.programs = 1;
-    change(&mut settings);
-    dialogue::fit(cells, &settings).unwrap()
-}
-
-fn dense(cells: &Cells<'_>) -> Vec<Vec<f32>> {
-    let mut rows = vec![vec![0.0; cells.genes().len()]; cells.len()];
-    cells
-        .expression()
-        .block(0..cells.len())
-        .unwrap()
-        .for_each(Some, |row, gene, value| rows[row][gene] = value);
-    rows
-}
-
-fn rebuilt(cells: &Cells<'_>, rows: &[Vec<f32>], genes: Vec<String>) -> Cells<'static> {
-    let new =
-        Cells::new(Matrix::dense(rows.len(), genes.len(), rows.concat()).unwrap(), genes).unwrap();
-    cells
-        .annotations()
-        .iter()
-        .fold(new, |new, (name, column)| new.with_column(name, column.clone()).unwrap())
-}
-
-fn samples(cells: &Cells<'_>) -> Vec<usize> {
-    cells.annotations().factor("sample").unwrap().codes().flatten().collect()
-}
 
 fn planted(simulated: &Simulated, cell_type: &str) -> SignedGenes {
     let side = |sign: f64| {
@@ -59,15 +23,6 @@ fn planted(simulated: &Simulated, cell_type: &str) -> SignedGenes {
             .collect()
     };
     SignedGenes { up: side(1.0), down: side(-1.0) }
-}
-
-#[test]
-fn a_declared_batch_is_no_program() {
-    let cells = simulate(|design| (design.batches, design.programs) = (4, Vec::new())).cells;
-    assert_eq!(fit(&cells, |_| {}).programs().len(), 1);
-    assert!(
-        fit(&cells, |settings| settings.covariates = vec!["batch".into()]).programs().is_empty()
-    );
 }
 
 #[test]

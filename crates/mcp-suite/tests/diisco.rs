@@ -419,3 +419,50 @@ fn long_tables_keep_their_samples_and_labels() {
         fit_with(&unique, "").unwrap_err().to_string().contains("each row is a sample of its own")
     );
 }
+
+#[test]
+fn totals_and_doublets_are_no_cell_types() {
+    let expected = means(&fit(&clean()));
+    for total in ["Total", "live"] {
+        let long = wide("sample,time,cell_type,n", |time, [a, b, c]| {
+            let counts = [("A", a), ("B", b), ("C", c), (total, a + b + c)];
+            counts.map(|(name, count)| format!("s{a},{time},{name},{count}")).join("\n")
+        });
+        assert_eq!(means(&fit(&long)), expected, "{total}");
+    }
+    let sheet =
+        wide("time,A,B,C,Doublets", |time, [a, b, c]| format!("{time},{a},{b},{c},{}", a % 13));
+    assert_eq!(means(&fit(&(sheet + "\nTotal,4240,1490,2270,9"))), expected);
+    let percent = wide("sample,time,cell_type,value", |time, [a, b, c]| {
+        let shares = [("A", a), ("B", b), ("C", c), ("Total", 1000)];
+        shares
+            .map(|(name, count)| format!("s{a},{time},{name},{}", f64::from(count) / 10.01))
+            .join("\n")
+    });
+    assert_eq!(
+        fit_with(&percent, "cell_types = ['A', 'B']").unwrap().only().unwrap().kind(),
+        diisco::Values::Percentages
+    );
+}
+
+#[test]
+fn the_summary_opens_with_the_input_and_its_design() {
+    let prior = TextTable::from_reader("prior", "from,A,B,C\nA,0,1,0\nB,0,0,0\nC,0,0,0".as_bytes())
+        .unwrap()
+        .prior()
+        .unwrap();
+    let table =
+        columns(&wide("Patient ID,time,A,B,C", |time, [a, b, c]| format!("p,{time},{a},{b},{c}")));
+    let summary = diisco::fit(&table, Some(&prior), &Settings::default()).unwrap().to_string();
+    let lines: Vec<&str> = summary.lines().collect();
+    assert!(lines[0].starts_with("Input: \"test\"; analysed by mcp-suite 0."));
+    assert!(
+        lines[1].contains("\"Patient ID\"")
+            && lines[2].contains("sources in rows")
+            && summary.contains("A -> B")
+    );
+    let two = wide("donor,subject,time,A,B", |time, [a, b, _]| {
+        format!("{},{},{time},{a},{b}", a % 3, b % 4)
+    });
+    assert!(fit_with(&two, "").unwrap_err().to_string().contains("they disagree"));
+}

@@ -44,31 +44,49 @@ fn fixture(name: &str) -> PathBuf {
 fn write_fixtures() {
     let (cells, settings) = cohort();
     save(
-        fixture("dialogue-v1.cbor"),
+        fixture("dialogue-v2.cbor"),
         &dialogue::Saved::new(&settings, &dialogue::fit(&cells, &settings).unwrap()),
     )
     .unwrap();
     let (courses, settings) = series(diisco::Inference::PerTarget);
     save(
-        fixture("diisco-v1.cbor"),
+        fixture("diisco-v2.cbor"),
         &diisco::Saved::new(
             &settings,
             &diisco::Pipeline::new(&settings).unwrap().fit(&courses, None).unwrap(),
         ),
     )
     .unwrap();
-    assert!(load::<diisco::Saved>(fixture("diisco-v1.cbor")).is_ok());
+    assert!(load::<diisco::Saved>(fixture("diisco-v2.cbor")).is_ok());
 }
 
 #[test]
-fn version_1_files_load_and_predict_what_they_hold() {
-    let saved: dialogue::Saved = load(fixture("dialogue-v1.cbor")).unwrap();
+fn files_of_every_version_load_and_predict_what_they_hold() {
+    check_fixtures(1);
+    check_fixtures(2);
+}
+
+#[test]
+fn any_flipped_bit_is_refused() {
+    let (bytes, folder) =
+        (std::fs::read(fixture("diisco-v2.cbor")).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("fit.cbor");
+    for at in (0..bytes.len()).step_by(37).chain(bytes.len() - 16..bytes.len()) {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 1 << (at % 8);
+        std::fs::write(&path, damaged).unwrap();
+        assert!(load::<diisco::Saved>(&path).unwrap_err().to_string().contains("damaged"), "{at}");
+    }
+}
+
+fn check_fixtures(version: u32) {
+    let saved: dialogue::Saved = load(fixture(&format!("dialogue-v{version}.cbor"))).unwrap();
     let applied = saved.fit.apply(&cohort().0).unwrap();
     let pairs =
         applied.program("MCP1").unwrap().iter().zip(saved.fit.scores().program("MCP1").unwrap());
     assert!(saved.settings.seed == Seed(7) && pairs.into_iter().all(|(a, b)| (a - b).abs() < 1e-5));
 
-    let saved: diisco::Saved = load(fixture("diisco-v1.cbor")).unwrap();
+    let saved: diisco::Saved = load(fixture(&format!("diisco-v{version}.cbor"))).unwrap();
     let network = saved.fit.only().unwrap();
     let again = network.effect_at("type1", "type2", network.times()).unwrap();
     assert!(
@@ -134,9 +152,9 @@ fn loaded_fits_predict_identically() {
 #[test]
 fn newer_foreign_damaged_and_custom_fits_are_refused() {
     let newer = serde_json::from_str::<dialogue::Saved>(
-        r#"{"format": {"version": 2, "method": "DIALOGUE"}, "settings": 5}"#,
+        r#"{"format": {"version": 3, "method": "DIALOGUE"}, "settings": 5}"#,
     );
-    assert!(newer.unwrap_err().to_string().contains("format version 2"));
+    assert!(newer.unwrap_err().to_string().contains("format version 3"));
     assert!(
         load::<dialogue::Saved>(fixture("diisco-v1.cbor"))
             .unwrap_err()
@@ -230,7 +248,11 @@ fn every_format_gives_the_same_programs_in_memory_and_from_disk() {
     assert!(expected.contains("in_signature: true"));
     for file in joined.into_iter().chain([file("cells.h5ad"), file("cells.h5ad").streamed(true)]) {
         assert!(
-            format!("{:?}", dialogue::fit(&file.read().unwrap(), &settings).unwrap()) == expected,
+            format!(
+                "{:?}",
+                dialogue::fit(&file.read().unwrap().with_source(cells.source().clone()), &settings)
+                    .unwrap()
+            ) == expected,
             "{file:?}"
         );
     }

@@ -59,3 +59,34 @@ fn cells_are_not_replicates_when_samples_do_not_differ() {
     assert!(found.iter().all(|one| one.test.unwrap().denominator_df <= 4.0), "{found:?}");
     assert!(found.iter().any(|one| one.test.unwrap().denominator_df == 4.0));
 }
+
+#[test]
+fn simulated_results_say_so_and_never_replace_real_ones() {
+    let simulated = Simulation::small().run().unwrap().cells;
+    let real = simulated.clone().with_source(mcp_suite::core::Source::File("study.h5ad".into()));
+    let (pipeline, folder) =
+        (Pipeline::new(&Settings::default()).unwrap(), tempfile::tempdir().unwrap());
+    let text = |name: &str| std::fs::read_to_string(folder.path().join(name));
+    let check = |cells| {
+        pipeline.check_output(&mut Output::new(folder.path()).unwrap(), cells, Default::default())
+    };
+    let run = |cells| {
+        let fit = pipeline.fit(cells).unwrap();
+        pipeline.results(&fit, cells).unwrap().write(Output::new(folder.path()).unwrap())
+    };
+    run(&simulated).unwrap();
+    assert!(
+        ["notes.csv", "report.html", "SIMULATED.txt"]
+            .iter()
+            .all(|name| text(name).unwrap().contains("simulated data"))
+    );
+    run(&real).unwrap();
+    assert!(text("SIMULATED.txt").is_err() && text("report.html").unwrap().contains("study.h5ad"));
+    assert!(check(&simulated).is_err() && run(&simulated).is_err() && check(&real).is_ok());
+
+    std::fs::write(folder.path().join("notes.csv"), "note\nmine\n").unwrap();
+    assert!(check(&real).unwrap_err().to_string().contains("was edited") && run(&real).is_err());
+    std::fs::remove_file(folder.path().join(".mcp-files")).unwrap();
+    assert!(check(&real).is_err() && run(&real).is_err());
+    assert_eq!(text("notes.csv").unwrap(), "note\nmine\n");
+}

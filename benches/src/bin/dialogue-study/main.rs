@@ -3,6 +3,7 @@
 mod checks;
 mod null;
 mod recovery;
+mod spelling;
 
 use clap::Parser;
 use mcp_benches::Outcome;
@@ -26,7 +27,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1000)]
     null_cohorts: usize,
     /// Cohorts per design with programs
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, default_value_t = 200)]
     cohorts: usize,
     /// Cohorts per design of which only the power is measured
     #[arg(long, default_value_t = 20)]
@@ -113,6 +114,7 @@ fn design(change: impl FnOnce(&mut Simulation)) -> Simulation {
 fn main() -> Outcome {
     let arguments = Arguments::parse();
     null::run(&arguments)?;
+    spelling::run(&arguments)?;
     recovery::run(&arguments)?;
     checks::run(&arguments)
 }

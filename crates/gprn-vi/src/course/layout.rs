@@ -2,30 +2,15 @@
 
 use std::borrow::Cow;
 
-use mcp_core::{Annotations, Column, Factor};
+use mcp_core::{Annotations, Column, Factor, Role, names, roles};
 
 use super::Values;
 use crate::Error;
 
-/// Names of columns that identify a sample or a subject.
-const SAMPLE_NAMES: [&str; 3] = ["sample", "sample_id", "sample_name"];
-const SUBJECT_NAMES: [&str; 10] = [
-    "subject",
-    "subject_id",
-    "donor",
-    "donor_id",
-    "patient",
-    "patient_id",
-    "individual",
-    "animal",
-    "mouse",
-    "mouse_id",
-];
-/// Names of other numeric columns that describe a sample. So does any name that ends in `_id`.
-const DESCRIPTIONS: [&str; 37] = [
+/// The plain names of other numeric columns that describe a sample. So does any name that ends in `_id`.
+const DESCRIPTIONS: [&str; 29] = [
     "",
     "age",
-    "batch",
     "bmi",
     "cohort",
     "condition",
@@ -38,25 +23,18 @@ const DESCRIPTIONS: [&str; 37] = [
     "hours",
     "id",
     "index",
-    "lane",
     "minutes",
     "month",
     "n",
-    "n_cells",
-    "plate",
+    "ncells",
     "rep",
     "replicate",
     "response",
-    "run",
     "sex",
-    "sum",
     "time",
-    "time_point",
     "timepoint",
-    "total",
-    "total_cells",
     "treatment",
-    "unnamed:_0",
+    "unnamed:0",
     "visit",
     "week",
     "weight",
@@ -104,32 +82,26 @@ impl Default for Layout {
     }
 }
 
-fn simplified(name: &str) -> String {
-    name.trim().to_lowercase().replace([' ', '.', '-'], "_")
-}
-
 /// What identifies each row's sample.
 pub(super) struct Keys<'a> {
     pub times: Cow<'a, [f64]>,
     /// Group, subject and sample.
     pub labels: [Option<Cow<'a, Factor>>; 3],
+    pub subject_column: Option<&'a str>,
     /// The columns that hold these.
     pub used: Vec<&'a str>,
 }
 
 impl<'a> Keys<'a> {
     pub fn new(table: &'a Annotations, layout: &'a Layout, rows: &[usize]) -> Result<Self, Error> {
-        let named = |given: &'a Option<String>, usual: &[&str]| {
-            let found = || {
-                usual.iter().find_map(|usual| table.names().find(|name| simplified(name) == *usual))
-            };
-            given.as_deref().or_else(found).filter(|name| !name.is_empty())
+        let named = |given: &'a Option<String>, role: Role| match given.as_deref() {
+            Some("") => Ok(None),
+            Some(name) => Ok(Some(name)),
+            None => role.find(table),
         };
-        let names = [
-            named(&layout.group, &[]),
-            named(&layout.subject, &SUBJECT_NAMES),
-            named(&layout.sample, &SAMPLE_NAMES),
-        ];
+        let group = layout.group.as_deref().filter(|name| !name.is_empty());
+        let names =
+            [group, named(&layout.subject, Role::Donor)?, named(&layout.sample, Role::Sample)?];
         let times = complete_numbers(table, &layout.time, rows)?;
         let mut labels = [None, None, None];
         for (label, name) in labels.iter_mut().zip(names) {
@@ -138,6 +110,8 @@ impl<'a> Keys<'a> {
         Ok(Self {
             times,
             labels,
+            subject_column: names[1],
+
             used: names
                 .into_iter()
                 .flatten()
@@ -193,24 +167,18 @@ pub(super) fn candidates(table: &Annotations, used: &[&str]) -> (Vec<String>, Ve
                     > labels.len()
             }
         };
-        let simple = simplified(name);
-        let describes = DESCRIPTIONS
-            .iter()
-            .chain(&SAMPLE_NAMES)
-            .chain(&SUBJECT_NAMES)
-            .any(|known| *known == simple)
-            || simple.ends_with("_id");
+        let describes = DESCRIPTIONS.contains(&names::plain(name).as_str())
+            || [Role::Sample, Role::Donor, Role::Batch].iter().any(|role| role.matches(name))
+            || name.trim().to_lowercase().replace([' ', '.', '-'], "_").ends_with("_id")
+            || is_no_series(name);
         !describes && table.column(name).map_or(true, numbers)
     };
     table.names().filter(|name| !used.contains(name)).map(str::to_owned).partition(is_candidate)
 }
 
-/// The column that makes a table long, also when it is spelled `Cell type` or `celltype`.
-pub(super) fn series_column<'a>(table: &'a Annotations, layout: &Layout) -> Option<&'a str> {
-    let bare = |name: &str| simplified(name).replace('_', "");
-    table
-        .resolve(&layout.series)
-        .or_else(|| table.names().find(|name| bare(name) == bare(&layout.series)))
+/// Whether a label is that of a sum, or of cells without a type.
+pub(super) fn is_no_series(label: &str) -> bool {
+    roles::is_total(label) || roles::is_unassigned(label)
 }
 
 pub(super) fn value_column(
@@ -222,7 +190,7 @@ pub(super) fn value_column(
     if numeric.is_empty() {
         // In a long table these names mean the count.
         numeric.extend(
-            others.into_iter().filter(|name| ["n", "n_cells"].contains(&&*simplified(name))),
+            others.into_iter().filter(|name| ["n", "ncells"].contains(&&*names::plain(name))),
         );
     }
     match (&layout.value, &numeric[..]) {

@@ -77,6 +77,8 @@ pub enum Scale {
 #[derive(Clone, Debug)]
 pub struct Course {
     group: Option<String>,
+    pub(crate) source: mcp_core::Source,
+    pub(crate) subject_column: Option<String>,
     names: Vec<String>,
     /// Every series of the input, chosen or not; a prior may name any of them.
     pub(crate) known_names: Vec<String>,
@@ -91,6 +93,11 @@ impl Course {
     /// Its label in the column of groups, if the layout has one.
     pub fn group(&self) -> Option<&str> {
         self.group.as_deref()
+    }
+
+    /// Where its table came from.
+    pub fn source(&self) -> &mcp_core::Source {
+        &self.source
     }
 
     /// The series' names.

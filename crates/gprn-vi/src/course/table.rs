@@ -1,14 +1,14 @@
 //! Makes courses from a wide table, a long table or a list of items.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
-use mcp_core::Annotations;
+use mcp_core::{Annotations, Factor, roles};
 use nalgebra::DMatrix;
 
 use super::{
     Course, Layout, Values,
     kinds::{check_alike, recognise},
-    layout::{Keys, candidates, complete_labels, complete_numbers, series_column, value_column},
+    layout::{Keys, candidates, complete_labels, complete_numbers, is_no_series, value_column},
 };
 use crate::{Data, Error, Note};
 
@@ -32,17 +32,23 @@ impl Course {
     /// that describe a sample (`age`, `batch`, `replicate` and the like) or sum the others. The
     /// notes list what was left out.
     pub fn from_table(table: &Annotations, layout: &Layout) -> Result<Vec<Self>, Error> {
-        if let Some(series) = series_column(table, layout) {
+        if let Some(series) = table.resolve(&layout.series) {
             return Self::from_long(table, layout, series, true);
         }
+        let table = &*without_total_rows(table, layout);
         let rows = Vec::from_iter(0..table.rows());
         let keys = Keys::new(table, layout, &rows)?;
         let (mut names, mut left_out) = candidates(table, &keys.used);
-        let known_names = [&names[..], &layout.chosen].concat();
-        let all: Vec<_> = names.iter().flat_map(|name| table.numbers(name)).collect();
+        let unassigned = left_out.iter().filter(|name| is_no_series(name)).cloned();
+        let known_names = names.iter().chain(&layout.chosen).cloned().chain(unassigned).collect();
+        let summed = names
+            .iter()
+            .chain(left_out.iter().filter(|name| roles::is_unassigned(name) && !name.is_empty()));
+        let all: Vec<_> = summed.flat_map(|name| table.numbers(name)).collect();
         let are_percentages =
-            recognise(&DMatrix::from_fn(rows.len(), all.len(), |row, series| all[series][row]))
-                == Values::Percentages;
+            are_percentages(DMatrix::from_fn(rows.len(), all.len(), |row, series| {
+                all[series][row]
+            }));
         if !layout.chosen.is_empty() {
             (names, left_out) = (layout.chosen.clone(), Vec::new());
         }
@@ -55,17 +61,7 @@ impl Course {
             .collect::<Result<Vec<_>, _>>()?;
         let mut values =
             DMatrix::from_fn(rows.len(), names.len(), |row, series| columns[series][row]);
-        let totals = values.column_sum();
-        let is_total = |&series: &usize| {
-            values
-                .column(series)
-                .iter()
-                .zip(&totals)
-                .all(|(value, total)| (2.0 * value - total).abs() <= 1e-6 * total.abs())
-        };
-        if let Some(total) =
-            (0..names.len()).find(is_total).filter(|_| layout.chosen.is_empty() && names.len() > 2)
-        {
+        if let Some(total) = sum_of_others(&values).filter(|_| layout.chosen.is_empty()) {
             left_out.push(names.remove(total));
             values = values.remove_column(total);
         }
@@ -77,6 +73,7 @@ impl Course {
             (!left_out.is_empty()).then_some(Note::ColumnsLeftOut { columns: left_out }),
         );
         Tabulated { names, known_names, rows, values, are_percentages, notes }.split(
+            table,
             &keys,
             layout.values,
             layout.as_given,
@@ -95,20 +92,27 @@ impl Course {
         series: &str,
         has_values: bool,
     ) -> Result<Vec<Self>, Error> {
-        let all = Vec::from_iter(0..table.rows());
-        let labels =
-            complete_labels(table, series, if layout.chosen.is_empty() { &all } else { &[] })?;
-        let mut names =
-            if layout.chosen.is_empty() { labels.levels().to_vec() } else { layout.chosen.clone() };
+        let table = &*without_total_rows(table, layout);
+        let labels = table.factor(series)?;
+        if has_values && layout.chosen.is_empty() {
+            complete_labels(table, series, &Vec::from_iter(0..table.rows()))?;
+        }
+        let mut names = layout.chosen.clone();
+        if names.is_empty() {
+            names.extend(labels.levels().iter().filter(|label| !is_no_series(label)).cloned());
+        }
         mcp_core::Error::check_unique("series", &names)?;
         names.sort();
         if let Some(name) = names.iter().find(|name| labels.position(name).is_none()) {
             return Err(mcp_core::Error::unknown("series", name, labels.levels()).into());
         }
         // A table's other series still say which samples exist, and what its numbers are.
-        let chosen: Vec<usize> = names.iter().filter_map(|name| labels.position(name)).collect();
-        let slot = |row: usize| labels.code(row).filter(|code| has_values || chosen.contains(code));
-        let rows: Vec<usize> = all.into_iter().filter(|&row| slot(row).is_some()).collect();
+        let mut chosen: Vec<usize> =
+            names.iter().filter_map(|name| labels.position(name)).collect();
+        let is_summed = |code: &usize| has_values && !roles::is_total(&labels.levels()[*code]);
+        let slot =
+            |row: usize| labels.code(row).filter(|code| is_summed(code) || chosen.contains(code));
+        let rows: Vec<usize> = (0..table.rows()).filter(|&row| slot(row).is_some()).collect();
         let mut keys = Keys::new(table, layout, &rows)?;
         keys.used.extend(table.resolve(series));
         let numbers = has_values
@@ -151,12 +155,18 @@ impl Course {
                 }
             };
         }
-        let are_percentages =
-            recognise(&values.map(Option::unwrap_or_default)) == Values::Percentages;
+        let filled = values.map(Option::unwrap_or_default);
+        let mut notes = Vec::from_iter(unassigned(&labels, &names, has_values));
+        if let Some(total) = sum_of_others(&filled.select_columns(&chosen))
+            .filter(|_| has_values && layout.chosen.is_empty())
+        {
+            notes.push(Note::SeriesLeftOut { names: vec![names.remove(total)] });
+            chosen.remove(total);
+        }
+        let are_percentages = are_percentages(filled);
         let values = values.select_columns(&chosen);
         let count = values.iter().filter(|value| value.is_none()).count();
-        let notes =
-            Vec::from_iter((has_values && count > 0).then_some(Note::AbsentAsZero { count }));
+        notes.extend((has_values && count > 0).then_some(Note::AbsentAsZero { count }));
         let mut rows: Vec<usize> = samples.into_values().map(|(_, row)| row).collect();
         rows.sort_unstable();
         let kind = layout.values.or((!has_values).then_some(Values::Counts));
@@ -168,13 +178,57 @@ impl Course {
             are_percentages,
             notes,
         }
-        .split(&keys, kind, layout.as_given)
+        .split(table, &keys, kind, layout.as_given)
+    }
+}
+
+/// A spreadsheet's rows of sums have a word such as `Total` for their time.
+fn without_total_rows<'a>(table: &'a Annotations, layout: &Layout) -> Cow<'a, Annotations> {
+    let Ok(mcp_core::Column::Categorical(times)) = table.column(&layout.time) else {
+        return Cow::Borrowed(table);
+    };
+    let kept: Vec<usize> =
+        (0..table.rows()).filter(|&row| !times.label(row).is_some_and(roles::is_total)).collect();
+    Cow::Owned(table.select(&kept))
+}
+
+/// The column that is the sum of at least two others, whatever it is called.
+fn sum_of_others(values: &DMatrix<f64>) -> Option<usize> {
+    let totals = values.column_sum();
+    let is_total = |&series: &usize| {
+        values
+            .column(series)
+            .iter()
+            .zip(&totals)
+            .all(|(value, total)| (2.0 * value - total).abs() <= 1e-6 * total.abs())
+    };
+    (0..values.ncols()).find(is_total).filter(|_| values.ncols() > 2)
+}
+
+fn are_percentages(mut values: DMatrix<f64>) -> bool {
+    if let Some(total) = sum_of_others(&values) {
+        values = values.remove_column(total);
+    }
+    recognise(&values) == Values::Percentages
+}
+
+/// What was left out for naming no series.
+fn unassigned(labels: &Factor, names: &[String], has_values: bool) -> Option<Note> {
+    let kept =
+        labels.without(|label| is_no_series(label) && !names.iter().any(|name| name == label));
+    let names: Vec<String> =
+        labels.levels().iter().filter(|label| kept.position(label).is_none()).cloned().collect();
+    let count = kept.codes().filter(Option::is_none).count();
+    match has_values {
+        true => (!names.is_empty()).then_some(Note::SeriesLeftOut { names }),
+        false => (count > 0).then_some(Note::Unassigned { count, labels: names }),
     }
 }
 
 impl Tabulated {
     fn split(
         self,
+        table: &Annotations,
         keys: &Keys<'_>,
         given: Option<Values>,
         as_given: bool,
@@ -185,6 +239,8 @@ impl Tabulated {
         });
         let whole = Course {
             group: None,
+            source: table.source().clone(),
+            subject_column: keys.subject_column.map(Into::into),
             times: rows.iter().map(|&row| keys.times[row] + 0.0).collect(),
             subjects: rows.iter().map(|&row| keys.code(1, row)).collect(),
             names,

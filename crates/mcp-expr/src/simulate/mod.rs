@@ -267,6 +267,7 @@ impl Simulation {
             )
         };
         let mut cells = with_matrix(&counts, &genes)?
+            .with_source(mcp_core::Source::Simulated)
             .with_names(names("cell", types.len()))?
             .with_column(
                 "cell_type",

@@ -51,7 +51,7 @@ pub(super) fn columns(store: &Store, frame: &str, rows: usize) -> Result<Annotat
         add(
             &name,
             if store.is_dataset(&categories) {
-                categorical(store, &path, &categories)
+                categorical(store, &path, &categories, false)
             } else {
                 column(store, &path)
             },
@@ -72,7 +72,7 @@ fn record_column(store: &Store, name: &str, member: Member) -> Result<Column, Pr
             Ok(Factor::from_codes(&levels, positions)
                 .map_or_else(|_| codes.clone().into(), Column::from))
         }
-        Member::Numbers(numbers, 1) => Ok(numbers.into()),
+        Member::Numbers(values, 1) => Ok(numbers(values)),
         Member::Texts(texts) => Ok(Factor::from_labels(texts).into()),
         Member::Booleans(flags) => Ok(booleans(flags)),
         Member::Numbers(..) => {
@@ -81,8 +81,31 @@ fn record_column(store: &Store, name: &str, member: Member) -> Result<Column, Pr
     }
 }
 
-fn booleans(flags: Vec<bool>) -> Column {
-    Factor::from_labels(flags.into_iter().map(|flag| if flag { "True" } else { "False" })).into()
+fn booleans(flags: Vec<Option<bool>>) -> Column {
+    let spell = |flag| match flag {
+        Some(true) => "True",
+        Some(false) => "False",
+        None => "",
+    };
+    Factor::from_labels(flags.into_iter().map(spell)).into()
+}
+
+/// R's integer NA keeps its value when pandas turns the column into floats.
+fn numbers(mut values: Vec<f64>) -> Column {
+    for value in values.iter_mut().filter(|value| **value == f64::from(i32::MIN)) {
+        *value = f64::NAN;
+    }
+    values.into()
+}
+
+fn whole_numbers(values: Vec<Option<i128>>) -> Column {
+    if values.iter().flatten().any(|value| value.unsigned_abs() > crate::MOST_EXACT) {
+        let spell = |value: Option<i128>| value.map_or(String::new(), |value| value.to_string());
+        return Factor::from_labels(values.into_iter().map(spell)).into();
+    }
+    Column::Numeric(
+        values.into_iter().map(|value| value.map_or(f64::NAN, |value| value as f64)).collect(),
+    )
 }
 
 fn as_text(column: &Column) -> Vec<String> {
@@ -109,9 +132,12 @@ fn plain_labels(store: &Store, path: &str) -> Result<Vec<String>, Problem> {
 
 fn column(store: &Store, path: &str) -> Result<Column, Problem> {
     match store.text_of(path, "encoding-type").as_deref() {
-        Some("categorical") => {
-            categorical(store, &format!("{path}/codes"), &format!("{path}/categories"))
-        }
+        Some("categorical") => categorical(
+            store,
+            &format!("{path}/codes"),
+            &format!("{path}/categories"),
+            store.flag_of(path, "ordered"),
+        ),
         Some(_) => nullable(store, path),
         None => array(store, path),
     }
@@ -119,7 +145,10 @@ fn column(store: &Store, path: &str) -> Result<Column, Problem> {
 
 fn array(store: &Store, path: &str) -> Result<Column, Problem> {
     match store.kind(path)? {
-        Kind::Number => Ok(store.doubles(path)?.into()),
+        Kind::Number => match store.whole_numbers(path)? {
+            Some(values) => Ok(whole_numbers(values)),
+            None => Ok(numbers(store.doubles(path)?)),
+        },
         Kind::Text => Ok(Factor::from_labels(store.texts(path)?).into()),
         Kind::Boolean => Ok(booleans(store.booleans(path)?)),
         Kind::Other => {
@@ -128,10 +157,17 @@ fn array(store: &Store, path: &str) -> Result<Column, Problem> {
     }
 }
 
-fn categorical(store: &Store, codes: &str, categories: &str) -> Result<Column, Problem> {
+fn categorical(
+    store: &Store,
+    codes: &str,
+    categories: &str,
+    is_ordered: bool,
+) -> Result<Column, Problem> {
     let codes =
         store.integers::<i64>(codes, None)?.into_iter().map(|code| usize::try_from(code).ok());
-    Ok(Factor::from_codes(&plain_labels(store, categories)?, codes)?.into())
+    let labels = plain_labels(store, categories)?;
+    let factor = Factor::from_codes(&labels, codes)?;
+    Ok(if is_ordered { factor.with_order(&labels) } else { factor }.into())
 }
 
 fn nullable(store: &Store, path: &str) -> Result<Column, Problem> {
@@ -139,6 +175,9 @@ fn nullable(store: &Store, path: &str) -> Result<Column, Problem> {
         (array(store, &format!("{path}/values"))?, store.booleans(&format!("{path}/mask"))?);
     mcp_core::Error::check_length(&format!("{path}/mask"), missing.len(), values.len())?;
     Ok(values.select(&Vec::from_iter(
-        missing.iter().enumerate().map(|(row, &missing)| if missing { usize::MAX } else { row }),
+        missing
+            .iter()
+            .enumerate()
+            .map(|(row, &missing)| if missing == Some(false) { row } else { usize::MAX }),
     )))
 }

@@ -41,13 +41,36 @@ pub(crate) fn read(store: &Store, file: &CellFile) -> Result<Cells<'static>, Pro
         layout(store, &matrix, [names.len(), genes.len()])?,
         [names.len(), genes.len()],
     )?;
-    let cells = stored
+    let mut cells = stored
         .into_cells(store, genes, file.streamed)?
         .with_names(names)?
         .with_annotations(columns)?;
-    Ok(embeddings
-        .into_iter()
-        .try_fold(cells, |cells, (name, values)| cells.with_embedding(name, values))?)
+    for (name, values) in embeddings {
+        cells = cells.with_embedding(name, values)?;
+    }
+    // Values that are not asked for may be damaged, which stops nobody.
+    if has_negatives(&cells)?
+        && let Some(detected) =
+            ["raw", "counts"].iter().find_map(|layer| detected(store, layer, cells.len()).ok())
+    {
+        cells = cells.with_raw_detected(detected)?;
+    }
+    Ok(cells)
+}
+
+/// Whether the first cells have negative values, as z-scores do.
+fn has_negatives(cells: &Cells<'_>) -> Result<bool, Error> {
+    let mut found = false;
+    let first = cells.expression().block(0..cells.len().min(16))?;
+    first.for_each(Some, |_, _, value| found |= value < 0.0);
+    Ok(found)
+}
+
+/// How many genes each cell has in another of the file's matrices.
+fn detected(store: &Store, layer: &str, cells: usize) -> Result<Vec<f64>, Problem> {
+    let (matrix, genes) = locate(store, layer)?;
+    let shape = [cells, frame::index(store, genes)?.len()];
+    Stored::new(store, &matrix, layout(store, &matrix, shape)?, shape)?.detected(store)
 }
 
 /// The paths of a matrix and of its genes.

@@ -130,14 +130,18 @@ fn column(frame: &Group, name: &str, column: &Column) -> io::Result<()> {
         Column::Numeric(values) => frame.numbers(name, &[values.len()], values),
         Column::Categorical(factor) => {
             let group = frame.group(name, "categorical", "0.2.0")?;
-            group.set_false("ordered")?;
-            group
-                .texts("categories", &Vec::from_iter(factor.levels().iter().map(String::as_str)))?;
-            group.numbers(
-                "codes",
-                &[factor.len()],
-                &Vec::from_iter(factor.codes().map(|code| code.map_or(-1, |code| code as i32))),
-            )
+            group.set_flag("ordered", factor.is_ordered())?;
+            let classes = factor.classes();
+            let mut places = vec![0; classes.len()];
+            for (place, &level) in classes.iter().enumerate() {
+                places[level] = place as i32;
+            }
+            let categories: Vec<&str> =
+                classes.iter().map(|&level| factor.levels()[level].as_str()).collect();
+            let codes: Vec<i32> =
+                factor.codes().map(|code| code.map_or(-1, |code| places[code])).collect();
+            group.texts("categories", &categories)?;
+            group.numbers("codes", &[factor.len()], &codes)
         }
     }
 }

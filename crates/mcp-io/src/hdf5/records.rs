@@ -13,14 +13,14 @@ use rust_hdf5::{
     },
 };
 
-use super::store::{Store, unreadable};
+use super::store::{Store, boolean, unreadable};
 use crate::Problem;
 
 /// One field of every record.
 pub(crate) enum Member {
     /// Record after record, with this many numbers in each.
     Numbers(Vec<f64>, usize),
-    Booleans(Vec<bool>),
+    Booleans(Vec<Option<bool>>),
     Texts(Vec<String>),
 }
 
@@ -69,9 +69,9 @@ impl Store {
                 .chunks_exact(size as usize)
                 .flat_map(|record| record[span.clone()].chunks_exact(width));
             match base {
-                DatatypeMessage::Enum { .. } if count == 1 => Ok(Member::Booleans(
-                    fields.map(|field| field.iter().any(|&byte| byte != 0)).collect(),
-                )),
+                DatatypeMessage::Enum { .. } if count == 1 => {
+                    Ok(Member::Booleans(fields.map(boolean).collect()))
+                }
                 DatatypeMessage::FixedString { .. } if count == 1 => fields
                     .map(|field| text(field, path))
                     .collect::<Result<_, _>>()

@@ -127,16 +127,37 @@ impl Store {
         self.dataset(path)?.0.read_strings().map_err(unreadable(path))
     }
 
-    /// h5py stores booleans as one-byte enumerations.
-    pub fn booleans(&self, path: &str) -> Result<Vec<bool>, Problem> {
-        Ok(self
-            .dataset(path)?
-            .0
-            .read_raw_bytes()
-            .map_err(unreadable(path))?
-            .into_iter()
-            .map(|byte| byte != 0)
-            .collect())
+    /// Whether a group has a boolean attribute that is true.
+    pub fn flag_of(&self, path: &str, attribute: &str) -> bool {
+        let bytes = self.group(path).and_then(|group| group.attr(attribute).ok()?.read_raw().ok());
+        bytes.is_some_and(|bytes| boolean(&bytes) == Some(true))
+    }
+
+    /// h5py stores booleans as enumerations, and R adds a member for its NA.
+    pub fn booleans(&self, path: &str) -> Result<Vec<Option<bool>>, Problem> {
+        let (dataset, _) = self.dataset(path)?;
+        let bytes = dataset.read_raw_bytes().map_err(unreadable(path))?;
+        Ok(bytes.chunks(dataset.element_size().max(1)).map(boolean).collect())
+    }
+
+    /// The values of an array of whole numbers, exactly; `None` for any other array. The smallest
+    /// value of a signed type is R's NA.
+    pub fn whole_numbers(&self, path: &str) -> Result<Option<Vec<Option<i128>>>, Problem> {
+        Ok(match self.datatype(path)? {
+            DatatypeMessage::FixedPoint { signed: false, .. } => {
+                Some(self.read(path, None, each(|value: u64| Some(value.into())))?)
+            }
+            DatatypeMessage::FixedPoint { size, .. } => {
+                let smallest = i64::MIN >> (64 - 8 * size.clamp(1, 8));
+                let is_present = move |value: i64| value != smallest && value != i32::MIN.into();
+                Some(self.read(
+                    path,
+                    None,
+                    each(|value: i64| is_present(value).then_some(value.into())),
+                )?)
+            }
+            _ => None,
+        })
     }
 
     /// Whole numbers, of all rows or some. A value that `T` cannot hold is an error.
@@ -239,6 +260,15 @@ impl Store {
             },
         )?;
         Ok(values)
+    }
+}
+
+/// A whole number of any width and byte order, if it is 0 or 1.
+pub(super) fn boolean(bytes: &[u8]) -> Option<bool> {
+    match bytes.iter().map(|&byte| usize::from(byte)).sum() {
+        0 => Some(false),
+        1 => Some(true),
+        _ => None,
     }
 }
 

@@ -62,8 +62,10 @@ impl Group {
         self.0.set_attr_array_numeric(name, &values.map(|size| size as i64)).map_err(failed)
     }
 
-    pub fn set_false(&self, name: &str) -> io::Result<()> {
-        self.0.set_attr_typed(name, DatatypeMessage::bool_type(), vec![0]).map_err(failed)
+    pub fn set_flag(&self, name: &str, value: bool) -> io::Result<()> {
+        self.0
+            .set_attr_typed(name, DatatypeMessage::bool_type(), vec![value.into()])
+            .map_err(failed)
     }
 
     /// An array in row-major order.

@@ -1,68 +1,81 @@
 //! A cells x genes or genes x cells matrix as delimited text, read a row at a time.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
-use mcp_core::{Cells, Matrix};
+use mcp_core::{Cells, Matrix, Role, quoted};
 
 use super::{
     barcodes::Match,
     check_decoded, clean,
-    grid::{Grid, MOST_BYTES, csv_reader},
+    gene_names::{is_no_gene, naming_column},
+    grid::{Grid, csv_reader},
+    head::Head,
     numbers::{Field, Notation, plain},
 };
 use crate::Problem;
 
-/// The layout is read from the first lines: as many as fill this size, within these numbers.
-const HEAD_BYTES: usize = 1 << 18;
-const HEAD_LINES: std::ops::Range<usize> = 12..200;
 /// About 32 GB as entries.
 const MOST_VALUES: usize = 2_500_000_000;
 
+/// What the columns of the file are.
+struct Columns {
+    /// The one that names the rows.
+    label: usize,
+    data: Vec<usize>,
+}
+
+impl Columns {
+    /// `grid` is the matrix's first rows, and `table` the table of cells.
+    fn new(grid: &Grid, notation: &Notation, table: &Grid) -> Result<Self, Problem> {
+        let fields = |column: usize| grid.rows.iter().map(move |row| row.fields[column].as_str());
+        let has_words = |column: usize| {
+            let read = || fields(column).map(|field| notation.read(field, 0));
+            read().any(|field| matches!(field, Ok(Field::Text)))
+                && read().all(|field| matches!(field, Ok(Field::Text | Field::Missing)))
+        };
+        let (words, numbers): (Vec<usize>, Vec<usize>) =
+            (0..grid.header.len()).partition(|&column| has_words(column));
+
+        // Rows are cells if one of their columns has more of the table's barcodes than the header has.
+        let mut best_share =
+            Match::best(table, &grid.header).count as f64 / grid.header.len() as f64;
+        let mut barcodes = None;
+        let named = numbers
+            .iter()
+            .filter(|&&column| column == 0 || Role::Cell.matches(&grid.header[column]));
+        for &column in words.iter().chain(named.rev()) {
+            let names: Vec<String> = fields(column).map(Into::into).collect();
+            let share = Match::best(table, &names).count as f64 / names.len() as f64;
+            if share > best_share {
+                (best_share, barcodes) = (share, Some(column));
+            }
+        }
+        let label = barcodes.unwrap_or_else(|| {
+            let is_data = |&&column: &&usize| column > 0 && !grid.header[column].is_empty();
+            let leading = 0..numbers.iter().find(is_data).copied().unwrap_or(0);
+            let leading: Vec<Vec<&str>> = leading.map(|column| fields(column).collect()).collect();
+            naming_column(&leading).unwrap_or(0)
+        });
+        // Numbers before the labels describe the rows, unless the labels come after all the numbers.
+        let first = if numbers.last() > Some(&label) { label + 1 } else { 0 };
+        let is_data =
+            |&column: &usize| column >= first && column != label && !grid.header[column].is_empty();
+        let data: Vec<usize> = numbers.into_iter().filter(is_data).collect();
+        if data.is_empty() { Err(Problem::NoTable) } else { Ok(Self { label, data }) }
+    }
+}
+
 /// The cell table tells which way round the matrix is.
 pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Problem> {
-    let (mut reader, mut head) = (BufReader::with_capacity(1 << 16, reader), Vec::new());
-    let mut lines = 0;
-    while lines < HEAD_LINES.start || (lines < HEAD_LINES.end && head.len() < HEAD_BYTES) {
-        let start = head.len();
-        if reader.by_ref().take((MOST_BYTES + 1 - start) as u64).read_until(b'\n', &mut head)? == 0
-        {
-            break;
-        }
-        mcp_core::Error::check_limit("or more bytes in the first lines", head.len(), MOST_BYTES)?;
-        lines += usize::from(head[start..].iter().any(u8::is_ascii_alphanumeric));
-    }
-    let grid = Grid::parse(&String::from_utf8_lossy(&head))?;
+    let head = Head::read(reader)?;
+    let grid = head.grid()?;
     let notation = Notation::of(&grid);
-    // Columns that have no name or hold words are labels. Of those before the numbers the last counts,
-    // as gene symbols follow gene ids.
-    let has_words = |&column: &usize| {
-        let fields = || grid.rows.iter().map(|row| notation.read(&row.fields[column], 0));
-        fields().any(|field| matches!(field, Ok(Field::Text)))
-            && fields().all(|field| matches!(field, Ok(Field::Text | Field::Missing)))
-    };
-    // Labels that come after numbers count only if they are the table's barcodes.
-    let has_barcodes = |column: &usize| {
-        has_words(column)
-            && Match::best(
-                table,
-                &Vec::from_iter(grid.rows.iter().map(|row| row.fields[*column].clone())),
-            )
-            .count
-                > 0
-    };
-    let late =
-        (1..grid.header.len()).filter(|_| !has_words(&0) && !has_words(&1)).find(has_barcodes);
-    let data: Vec<usize> = (usize::from(late.is_none())..grid.header.len())
-        .filter(|column| !grid.header[*column].is_empty() && !has_words(column))
-        .collect();
-    let leading = data.first().ok_or(Problem::NoTable)?;
-    let label = late.or_else(|| (0..*leading).rev().find(has_words)).unwrap_or_else(|| leading - 1);
+    let Columns { label, data } = Columns::new(&grid, &notation, table)?;
     let across: Vec<String> = data.iter().map(|&column| grid.header[column].clone()).collect();
 
     let (mut down, mut offsets, mut indices, mut values) =
         (Vec::new(), vec![0], Vec::new(), Vec::new());
-    let (mut rows, mut record) =
-        (csv_reader(grid.delimiter, head.chain(reader)), csv::ByteRecord::new());
+    let (mut rows, mut record) = (csv_reader(grid.delimiter, head.whole()), csv::ByteRecord::new());
     let mut count = 0;
     while rows.read_byte_record(&mut record).map_err(std::io::Error::from)? {
         count += 1;
@@ -113,11 +126,24 @@ pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Pr
         check_decoded(&down[down.len() - 1], line)?;
         offsets.push(values.len());
     }
-    Ok(if Match::best(table, &across).count > Match::best(table, &down).count {
+    only_genes(if Match::best(table, &across).count > Match::best(table, &down).count {
         Cells::new(Matrix::csc(across.len(), down.len(), offsets, indices, values)?, down)?
             .with_names(across)?
     } else {
         Cells::new(Matrix::csr(down.len(), across.len(), offsets, indices, values)?, across)?
             .with_names(down)?
     })
+}
+
+fn only_genes(cells: Cells<'static>) -> Result<Cells<'static>, Problem> {
+    let names = cells.genes();
+    let (others, genes): (Vec<usize>, Vec<usize>) =
+        (0..names.len()).partition(|&gene| is_no_gene(&names[gene]));
+    if others.is_empty() {
+        return Ok(cells);
+    }
+    let others: Vec<String> = others.into_iter().map(|gene| names[gene].clone()).collect();
+    let remark =
+        format!("These are no genes, and were left out of the matrix: {}.", quoted(&others));
+    Ok(cells.select(&Vec::from_iter(0..cells.len()), &genes)?.with_remark(remark))
 }

@@ -6,7 +6,7 @@ use super::grid::decode;
 use crate::{Error, Problem, error::at};
 
 /// Reads gene sets in the GMT format: on each line a name, a description and the genes, separated
-/// by tabs.
+/// by tabs. A set without genes is skipped.
 ///
 /// ```
 /// let file = tempfile::NamedTempFile::new()?;
@@ -31,13 +31,15 @@ pub fn read_gmt(path: impl AsRef<Path>) -> Result<Vec<GeneSet>, Error> {
                 .filter(|gene| !gene.is_empty())
                 .map(|&gene| gene.into())
                 .collect();
-            if genes.is_empty() {
+            // A name alone, or with a description, is a set without genes.
+            if fields.len() == 1 && fields[0].contains([' ', ',', ';']) {
                 Err(Problem::NotGmt { line: number })
             } else {
                 Ok(GeneSet { name: fields[0].into(), genes })
             }
         });
-        let sets = sets.collect::<Result<Vec<_>, _>>()?;
+        let mut sets = sets.collect::<Result<Vec<_>, _>>()?;
+        sets.retain(|set| !set.genes.is_empty());
         if sets.is_empty() { Err(Problem::NotGmt { line: 1 }) } else { Ok(sets) }
     };
     read().map_err(at(path.as_ref()))

@@ -2,8 +2,10 @@
 
 mod barcodes;
 mod dense;
+pub(crate) mod gene_names;
 mod gmt;
 mod grid;
+mod head;
 pub(crate) mod market;
 mod numbers;
 mod pairs;
@@ -11,7 +13,7 @@ mod prior;
 
 use std::{io::Read, path::Path};
 
-use mcp_core::{Annotations, Cells, Column, Factor, Prior};
+use mcp_core::{Annotations, Cells, Column, Factor, Prior, Source, names};
 
 use crate::{Error, Problem, error::at};
 pub use gmt::read_gmt;
@@ -19,6 +21,13 @@ use grid::Grid;
 pub(crate) use grid::{check_decoded, clean, decode};
 use numbers::{Field, Notation};
 pub use pairs::PairFile;
+
+/// A table with more columns of numbers than this, and more fields than that, is an expression
+/// matrix. The largest wide time table that can be fitted has 1.5 million fields.
+const MATRIX_COLUMNS: usize = 100;
+const MATRIX_FIELDS: usize = 5_000_000;
+/// A table of cells may hold many scores, so only this many columns of numbers make it a matrix.
+const MATRIX_COLUMNS_BESIDE_CELLS: usize = 1000;
 
 /// A file's text as UTF-8, unpacked if its name ends in `.gz`.
 pub(crate) fn open(path: &Path) -> Result<impl Read + use<>, Problem> {
@@ -34,7 +43,7 @@ pub(crate) fn open(path: &Path) -> Result<impl Read + use<>, Problem> {
 /// The delimiter is a comma, semicolon, tab, bar or space. The text is UTF-8, or UTF-16 with a
 /// byte-order mark. Empty rows, and titles above the header, are skipped. Numbers may have a
 /// decimal comma, grouped thousands or a percent sign; a file that leaves `1,234` ambiguous is
-/// refused. At most 1 GB is read.
+/// refused. A row of types or units below the header is skipped. At most 1 GB is read.
 ///
 /// ```
 /// let table = mcp_io::TextTable::from_reader("counts.csv", "Experiment 1\n\ntime;T\n0,5;12\n".as_bytes())?;
@@ -59,26 +68,41 @@ impl TextTable {
     /// Reads a file, which is gzipped if its name ends in `.gz`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Ok(Self { grid: open(path).and_then(Grid::read).map_err(at(path))?, path: path.into() })
+        Self::read(path, open(path).map_err(at(path))?, MATRIX_COLUMNS)
+    }
+
+    /// Reads a table of cells.
+    pub(crate) fn open_cells(path: &Path) -> Result<Self, Error> {
+        Self::read(path, open(path).map_err(at(path))?, MATRIX_COLUMNS_BESIDE_CELLS)
     }
 
     /// Reads any source. Errors call it `name`.
     pub fn from_reader(name: impl AsRef<Path>, reader: impl Read) -> Result<Self, Error> {
-        Ok(Self {
-            grid: Grid::read(grid::transcoded(reader)).map_err(at(name.as_ref()))?,
-            path: name.as_ref().into(),
-        })
+        Self::read(name.as_ref(), grid::transcoded(reader), MATRIX_COLUMNS)
     }
 
-    /// The columns, each numeric if all that it holds are numbers. This is how time tables are read.
+    fn read(path: &Path, text: impl Read, most_numeric: usize) -> Result<Self, Error> {
+        let refuse_matrix = |first_rows: &Grid, lines: usize| {
+            let columns = first_rows.numeric_columns();
+            if columns > most_numeric && columns.saturating_mul(lines) > MATRIX_FIELDS {
+                return Err(Problem::IsMatrix { columns, lines });
+            }
+            Ok(())
+        };
+        Ok(Self { grid: Grid::read(text, refuse_matrix).map_err(at(path))?, path: path.into() })
+    }
+
+    /// The columns, each numeric if all that it holds are numbers and [gaps](names::is_gap). This is
+    /// how time tables are read.
     pub fn columns(&self) -> Result<Annotations, Error> {
-        columns(&self.grid).map_err(at(&self.path))
+        let columns = columns(&self.grid).map_err(at(&self.path))?;
+        Ok(columns.with_source(Source::of_path(&self.path)))
     }
 
     /// A prior: a matrix with labelled targets in its rows and sources in its columns, or a list
     /// with the columns `source` and `target`.
     ///
-    /// A matrix whose corner reads `source` has sources in its rows. Any value above zero allows an
+    /// A matrix whose corner starts with a word such as `source` or `from` has sources in its rows. Any value above zero allows an
     /// edge, in a matrix or in a list's column `allowed`, `value`, `weight` or `prior`.
     pub fn prior(&self) -> Result<Prior, Error> {
         prior::prior(&self.grid).map_err(at(&self.path))
@@ -96,7 +120,7 @@ impl TextTable {
 
 fn columns(grid: &Grid) -> Result<Annotations, Problem> {
     let (notation, mut table) = (Notation::of(grid), Annotations::new(grid.rows.len()));
-    mcp_core::Error::check_limit("columns", grid.header.len(), 10_000)?;
+
     let column = |index: usize| -> Result<Column, Problem> {
         let fields = grid
             .rows
@@ -106,10 +130,11 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
         // Labels such as `5%` beside `control` keep their spelling, unless it reads as another number.
         let words = fields.iter().filter(|field| matches!(field, Field::Text)).count();
         let is_text = |label: &str| 5 * words > fields.len() && label.parse::<f64>().is_err();
-        let numbers = fields.iter().map(|field| match *field {
+        let has_numbers = fields.iter().any(|field| matches!(field, Field::Number(_)));
+        let numbers = fields.iter().zip(&grid.rows).map(|(field, row)| match *field {
             Field::Number(number) => Some(number),
             Field::Missing => Some(f64::NAN),
-            Field::Text => None,
+            Field::Text => (has_numbers && names::is_gap(&row.fields[index])).then_some(f64::NAN),
         });
         Ok(
             match numbers
@@ -142,8 +167,8 @@ fn columns(grid: &Grid) -> Result<Annotations, Problem> {
     Ok(table)
 }
 
-/// Whether reading a column as numbers would lose what its spelling says: `01`, or `1.1` beside
-/// `1.10`. As labels, they can still be asked for as numbers.
+/// Whether reading a column as numbers would lose what its spelling says: `01`, `1.1` beside
+/// `1.10`, or the last digits of a 64-bit id. As labels, they can still be asked for as numbers.
 fn are_labels(grid: &Grid, column: usize, numbers: &[f64]) -> bool {
     let mut spellings = std::collections::HashMap::new();
     grid.rows
@@ -153,6 +178,7 @@ fn are_labels(grid: &Grid, column: usize, numbers: &[f64]) -> bool {
         .filter(|(_, number)| !number.is_nan())
         .any(|(field, number)| {
             matches!(field.as_bytes(), [b'0', b'0'..=b'9', ..])
+                || field.parse::<i128>().is_ok_and(|whole| whole.unsigned_abs() > crate::MOST_EXACT)
                 || *spellings.entry(number.to_bits()).or_insert(field) != field
         })
 }

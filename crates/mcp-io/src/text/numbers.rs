@@ -21,10 +21,7 @@ impl Notation {
             let fields = || {
                 grid.rows.iter().map(|row| &row.fields[column]).filter(|field| !field.is_empty())
             };
-            2 * fields()
-                .filter(|field| parse(field, '.').or_else(|| parse(field, ',')).is_some())
-                .count()
-                > fields().count()
+            2 * fields().filter(|field| is_number(field)).count() > fields().count()
         };
         let numeric = Vec::from_iter((0..grid.header.len()).filter(is_numeric));
         let votes = |mark, other| {
@@ -53,10 +50,7 @@ impl Notation {
     }
 
     pub fn read(&self, field: &str, line: usize) -> Result<Field, Problem> {
-        if ["", "NA", "N/A", "#N/A", "NaN", "null"]
-            .iter()
-            .any(|missing| field.eq_ignore_ascii_case(missing))
-        {
+        if mcp_core::names::is_missing(field) {
             return Ok(Field::Missing);
         }
         let number = match (self.0, parse(field, '.'), parse(field, ',')) {
@@ -68,6 +62,11 @@ impl Notation {
         };
         Ok(number.map_or(Field::Text, Field::Number))
     }
+}
+
+/// Whether a field is a number in either notation.
+pub(super) fn is_number(field: &str) -> bool {
+    parse(field, '.').or_else(|| parse(field, ',')).is_some()
 }
 
 /// A number as programs write it, without allocating.

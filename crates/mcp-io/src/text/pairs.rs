@@ -13,8 +13,8 @@ use crate::{Error, Problem, error::at};
 /// Reads the distinct ligand-receptor pairs of a table, as [`TextTable`] reads any.
 ///
 /// It knows the columns of OmniPath, LIANA, CellChat, CellPhoneDB, Ramilowski 2015 and connectomeDB,
-/// and `ligand` and `receptor`. `_` or `&` joins a complex's subunits. For CellPhoneDB, give the
-/// folder or its `interaction_input.csv`; the genes come from the two files beside that.
+/// and `ligand` and `receptor`. `_`, `&` or a comma joins a complex's subunits. For CellPhoneDB, give the
+/// folder or its `interaction_input.csv`; the genes and the directions come from the files beside that.
 ///
 /// ```
 /// let file = tempfile::NamedTempFile::new()?;
@@ -84,7 +84,11 @@ impl PairFile {
         let read = |columns: [usize; 2]| {
             let side = |column| {
                 genes(grid, column, |label| {
-                    label.trim_start_matches("COMPLEX:").split(['_', '&']).map(Into::into).collect()
+                    label
+                        .trim_start_matches("COMPLEX:")
+                        .split(['_', '&', ','])
+                        .map(Into::into)
+                        .collect()
                 })
             };
             Ok([side(columns[0])?, side(columns[1])?])
@@ -97,10 +101,13 @@ impl PairFile {
                 .map(|ending| format!("{word}_{ending}"));
             grid.find(&[omnipath]).or_else(|| grid.find(&endings.each_ref().map(String::as_str)))
         };
-        // CellChat's own `ligand` and `receptor` hold names of complexes, which are not genes.
-        if let Some(column) =
-            grid.find(&["interaction_name_2"]).filter(|_| grid.find(&["ligand_ensembl"]).is_none())
+        if let (Some(ligand), Some(receptor)) =
+            (symbols("ligand", "source_genesymbol"), symbols("receptor", "target_genesymbol"))
         {
+            return read([ligand, receptor]);
+        }
+        // CellChatDB 1 has genes only in this label: its `ligand` and `receptor` name complexes.
+        if let Some(column) = grid.find(&["interaction_name_2"]) {
             let side = |side: usize| {
                 genes(grid, column, move |label| {
                     label
@@ -116,10 +123,7 @@ impl PairFile {
             };
             return Ok([side(0)?, side(1)?]);
         }
-        match (symbols("ligand", "source_genesymbol"), symbols("receptor", "target_genesymbol")) {
-            (Some(ligand), Some(receptor)) => read([ligand, receptor]),
-            _ => read([grid.require(&["ligand"])?, grid.require(&["receptor"])?]),
-        }
+        read([grid.require(&["ligand"])?, grid.require(&["receptor"])?])
     }
 }
 
@@ -179,5 +183,43 @@ fn cellphonedb(grid: &Grid, path: &Path) -> Result<Sides, Error> {
             known.get(partner).cloned().unwrap_or_default()
         })
     };
-    Ok([side("partner_a").map_err(at(path))?, side("partner_b").map_err(at(path))?])
+    let mut ligands = side("partner_a").map_err(at(path))?;
+    let mut receptors = side("partner_b").map_err(at(path))?;
+    // From version 5 on, which has this column, the ligand comes first.
+    if grid.find(&["directionality"]).is_none() {
+        let proteins = path.with_file_name("protein_input.csv");
+        if !proteins.exists() {
+            return Err(at(path)(Problem::NoDirection));
+        }
+        let table = TextTable::open(&proteins)?;
+        let mut ranks = receptor_ranks(&table.grid, "uniprot").map_err(at(&proteins))?;
+        ranks.extend(receptor_ranks(&complexes, "complex_name").map_err(at(&complex_path))?);
+        let partners =
+            |name| grid.require(&[name]).and_then(|column| grid.labels(column)).map_err(at(path));
+        for (row, (a, b)) in
+            partners("partner_a")?.into_iter().zip(partners("partner_b")?).enumerate()
+        {
+            if ranks.get(a).unwrap_or(&0) > ranks.get(b).unwrap_or(&0) {
+                std::mem::swap(&mut ligands[row], &mut receptors[row]);
+            }
+        }
+    }
+    Ok([ligands, receptors])
+}
+
+/// How much each partner is like a receptor. Being listed as one decides, and then not being secreted.
+fn receptor_ranks<'a>(grid: &'a Grid, key: &str) -> Result<HashMap<&'a str, i32>, Problem> {
+    let key = grid.require(&[key])?;
+    let (receptor, secreted) = (grid.find(&["receptor"]), grid.find(&["secreted"]));
+    let mut ranks = HashMap::new();
+    for row in &grid.rows {
+        let holds =
+            |column: Option<usize>| {
+                i32::from(column.is_some_and(|column| {
+                    ["true", "1"].contains(&&*row.fields[column].to_lowercase())
+                }))
+            };
+        ranks.insert(row.fields[key].as_str(), 2 * holds(receptor) - holds(secreted));
+    }
+    Ok(ranks)
 }

@@ -2,13 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use mcp_core::Prior;
+use mcp_core::{Orientation, Prior, names, roles};
 
 use super::{
     grid::Grid,
     numbers::{Field, Notation},
 };
 use crate::Problem;
+
+/// What people call the two ends of an edge.
+const SOURCES: [&str; 6] = ["source", "from", "sender", "ligand", "cause", "regulator"];
+const TARGETS: [&str; 3] = ["target", "to", "receiver"];
+
+/// Whether a matrix's corner says that its rows are the sources. In `from\\to` and `from/to` the
+/// first word is that of the rows.
+fn has_sources_in_rows(corner: &str) -> bool {
+    let first_word =
+        corner.split(|letter: char| !letter.is_alphabetic()).find(|word| !word.is_empty());
+    let word = names::plain(first_word.unwrap_or_default());
+    word.starts_with("source") || SOURCES.contains(&word.strip_suffix('s').unwrap_or(&word))
+}
 
 pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
     let notation = Notation::of(grid);
@@ -26,7 +39,7 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
         }
     };
     let mut edges = Vec::new();
-    if let (Some(source), Some(target)) = (grid.find(&["source"]), grid.find(&["target"])) {
+    if let (Some(source), Some(target)) = (grid.find(&SOURCES[..3]), grid.find(&TARGETS)) {
         let value = grid.find(&["allowed", "value", "weight", "prior"]);
         if value.is_none() && grid.header.iter().filter(|name| !name.is_empty()).count() > 2 {
             return Err(mcp_core::Error::unknown("column", "allowed", &grid.header).into());
@@ -60,7 +73,12 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
     if names_columns(&corner) == 0 {
         return Err(Problem::NotPrior { columns: grid.header.clone() });
     }
-    let labels: Vec<String> = grid.labels(corner)?.into_iter().map(Into::into).collect();
+    let kept: Vec<usize> = (0..grid.rows.len())
+        .filter(|&row| !roles::is_total(&grid.rows[row].fields[corner]))
+        .collect();
+    let allows = |row: usize, column: usize| allows(kept[row], column);
+    let labels: Vec<String> =
+        grid.select(&kept).labels(corner)?.into_iter().map(Into::into).collect();
     let find = |label: &String| {
         column_of(label)
             .filter(|&column| column != corner)
@@ -72,6 +90,7 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
         column != corner
             && !columns.contains(&column)
             && !grid.header[column].is_empty()
+            && !roles::is_total(&grid.header[column])
             && (0..labels.len()).all(|row| allows(row, column).is_ok())
     };
     if let Some(column) = (0..grid.header.len()).find(lacks_row) {
@@ -79,7 +98,7 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
             mcp_core::Error::unknown("row for the column", &grid.header[column], &labels).into()
         );
     }
-    let sources_in_rows = grid.header[corner].to_lowercase().starts_with("source");
+    let sources_in_rows = has_sources_in_rows(&grid.header[corner]);
     for (row, other) in
         (0..labels.len()).flat_map(|row| (0..labels.len()).map(move |other| (row, other)))
     {
@@ -89,5 +108,7 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
             edges.push(if sources_in_rows { (row, other) } else { (other, row) });
         }
     }
-    Ok(Prior::from_edges(edges).covering(labels.clone()))
+    let orientation =
+        if sources_in_rows { Orientation::SourcesInRows } else { Orientation::TargetsInRows };
+    Ok(Prior::from_edges(edges).covering(labels.clone()).read_as(orientation))
 }

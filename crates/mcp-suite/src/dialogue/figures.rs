@@ -115,6 +115,7 @@ pub fn phenotype(
     name: &str,
     column: &Column,
 ) -> Result<Option<Figure>, Error> {
+    fit.check_rows("values of the phenotype", column.len())?;
     let mut plots = Vec::new();
     for cell_type in members(program) {
         let (plot, points) = (
@@ -132,16 +133,8 @@ pub fn phenotype(
                         .map(|point| point[1])
                         .collect()
                 };
-                plot.strips(
-                    &Vec::from_iter(
-                        labels
-                            .levels()
-                            .iter()
-                            .enumerate()
-                            .map(|(code, class)| (class.clone(), of_class(code))),
-                    ),
-                    Colour::Blue,
-                )
+                let class = |code: usize| (labels.levels()[code].clone(), of_class(code));
+                plot.strips(&Vec::from_iter(labels.classes().into_iter().map(class)), Colour::Blue)
             }
         });
     }
@@ -154,6 +147,7 @@ pub fn phenotype(
 
 /// The members' scores on the first slides, seen from above. `positions` has a row for each cell of the input.
 pub fn maps(fit: &Fit, program: &Program, positions: &DMatrix<f64>) -> Result<Figure, Error> {
+    fit.check_positions(positions)?;
     let (scores, types) = (fit.scores(), members(program));
     let (values, shown) =
         (scores.standardised(&program.name)?, (MOST_MAPS / types.len().max(1)).clamp(1, 3));

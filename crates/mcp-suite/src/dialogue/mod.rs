@@ -33,7 +33,7 @@ pub use mcp_programs::{
 };
 use mcp_spatial::NicheBuilder;
 pub use niches::NicheSettings;
-pub use results::Results;
+pub use results::{Annotated, Results};
 pub use settings::{FeatureKind, Settings};
 pub use tables::network;
 
@@ -144,11 +144,30 @@ impl<'a> Pipeline<'a> {
         'a: 'c,
     {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
-        self.settings
-            .phenotype
-            .iter()
-            .try_for_each(|name| cells.annotations().column(name).map(drop))?;
-        let cohort = || Cohort::monitored(cells, &self.settings.design(), self.monitor);
+        let design = self.settings.design();
+        let cohort = self.placed(cells, &design)?;
+        if !design.exclude_samples.is_empty() {
+            // What would stop the held-out samples' scoring stops the run now.
+            let mut held_out = design.for_scoring();
+            held_out.exclude_samples = design.samples(cells)?.levels().to_vec();
+            held_out.exclude_samples.retain(|name| !design.exclude_samples.contains(name));
+            self.placed(cells, &held_out).map_err(|cause| match cause {
+                Error::Input(mcp_core::Error::Cancelled) => cause,
+                cause => Error::HeldOut(cause.into()),
+            })?;
+        }
+        Ok(cohort)
+    }
+
+    fn placed<'c>(
+        &self,
+        cells: &'c Cells<'c>,
+        design: &mcp_expr::Design,
+    ) -> Result<Cohort<'c>, Error>
+    where
+        'a: 'c,
+    {
+        let cohort = || Cohort::monitored(cells, design, self.monitor);
         if self.settings.niches.is_none() && self.niche_builder.is_none() {
             return Ok(cohort()?);
         }

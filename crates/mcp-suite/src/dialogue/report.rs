@@ -9,6 +9,7 @@ impl Results<'_> {
     /// What was found, how strong the evidence is and what was left out, with every figure.
     pub fn report(&self) -> Result<Page, Error> {
         let mut page = Page::new("Multicellular programs");
+        page.list(self.fit.opening());
         self.overview(&mut page);
         self.fit.programs().iter().try_for_each(|program| self.program(&mut page, program))?;
         self.held_out_slides(&mut page);
@@ -142,7 +143,7 @@ impl Results<'_> {
         }
         if let Some(name) = &self.settings.phenotype {
             self.association(program).iter().for_each(|sentence| page.paragraph(sentence));
-            figures::phenotype(fit, program, name, self.cells.annotations().column(name)?)?
+            figures::phenotype(fit, program, name, &fit.variable(self.cells, name)?)?
                 .iter()
                 .for_each(|figure| page.figure(figure));
         }
@@ -222,20 +223,13 @@ impl Results<'_> {
     }
 
     fn assumptions(&self) -> Vec<String> {
-        let (settings, design) = (self.settings, self.settings.design());
+        let settings = self.settings;
         let listed = |lead: &str, names: &[String]| {
             (!names.is_empty()).then(|| format!("{lead}: {}.", mcp_core::quoted(names)))
         };
-        let donors = match design.donor_column(self.cells) {
-            _ if self.fit.scores().has_niches() => "Differences between slides were left out of the search, and nearby niches were not taken as independent.".into(),
-            Some(column) => format!("Samples of one donor (column {column:?}) were not taken as independent."),
-            None => "Samples were taken as independent, as no column of donors was used.".into(),
-        };
         let unused = self.cells.len().saturating_sub(self.fit.scores().cells().len());
         [
-            Some(format!("The values are {}.", self.fit.scale())),
-            Some(donors),
-            listed("Adjusted for cell quality and", &settings.covariates).or(Some("Adjusted for cell quality only. A batch that was not declared can come out as a program.".into())),
+            self.fit.scores().has_niches().then(|| "Differences between slides were left out of the search, and nearby niches were not taken as independent.".into()),
             (unused > 0).then(|| format!("{unused} cells of other types or samples were left out.")),
             listed("Samples held out of the fit", &settings.held_out),
             listed("Genes excluded", &settings.exclude_genes),

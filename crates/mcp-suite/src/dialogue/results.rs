@@ -30,8 +30,14 @@ pub struct Results<'a> {
 
 impl Pipeline<'_> {
     /// Tests the settings' phenotype, scores their held-out samples, and validates on held-out slides.
-    /// `cells` are those of the fit.
+    /// Other `cells` than those of the fit are an error.
     pub fn results<'a>(&'a self, fit: &'a Fit, cells: &'a Cells<'a>) -> Result<Results<'a>, Error> {
+        fit.check_cells(cells)?;
+        if fit.scores().has_niches() {
+            fit.check_positions(
+                &self.settings.niches.clone().unwrap_or_default().positions(cells)?,
+            )?;
+        }
         let has_held_out = !self.settings.held_out.is_empty() && !fit.programs().is_empty();
         let is_validated = has_held_out && fit.scores().has_niches();
         let phenotype = self.settings.phenotype.as_ref();
@@ -49,6 +55,51 @@ impl Pipeline<'_> {
             pairs: &[],
         })
     }
+
+    /// Fails now if [`Results::write`] would refuse this folder after a fit of these cells.
+    /// `annotations` says which optional results there will be.
+    #[cfg(feature = "io")]
+    pub fn check_output(
+        &self,
+        output: &mut mcp_io::Output,
+        cells: &Cells<'_>,
+        annotations: Annotated<'_>,
+    ) -> Result<(), crate::Error> {
+        const ALWAYS: [&str; 8] =
+            ["programs", "genes", "weights", "parts", "links", "scores", "environment", "notes"];
+        let Annotated { sets, pairs } = annotations;
+        mcp_core::Error::check_shared_genes(
+            "the gene sets",
+            sets.iter().flat_map(|set| &set.genes),
+            cells.genes(),
+        )?;
+        mcp_core::Error::check_shared_genes(
+            "the pairs",
+            pairs.iter().flat_map(LigandReceptor::genes),
+            cells.genes(),
+        )?;
+        let has_held_out = !self.settings.held_out.is_empty();
+        let is_table = |stem: &str| match stem {
+            "held_out_scores" => has_held_out,
+            "validation" => has_held_out && self.settings.niches.is_some(),
+            "phenotype" => self.settings.phenotype.is_some(),
+            "enrichment" => !sets.is_empty(),
+            "ligand_receptor" | "mediators" => !pairs.is_empty(),
+            _ => ALWAYS.contains(&stem),
+        };
+        Ok(crate::files::check_room(output, cells.source(), "interactions.csv", |name| {
+            name == "scores.h5ad" || name.strip_suffix(".csv").is_some_and(is_table)
+        })?)
+    }
+}
+
+/// What a fit's programs are compared with; nothing by default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Annotated<'a> {
+    /// Gene sets, for [`Results::with_gene_sets`].
+    pub sets: &'a [GeneSet],
+    /// Ligands and receptors, for [`Results::with_pairs`].
+    pub pairs: &'a [LigandReceptor],
 }
 
 impl<'a> Results<'a> {
@@ -104,8 +155,12 @@ impl<'a> Results<'a> {
             overall.effects.iter().take(6).map(|(term, effect)| format!("{term} {effect:+.2}"));
         Some(match overall.test.map(|test| test.p_value) {
             Some(p) if p <= 0.05 => format!(
-                "{} goes with {name:?} (p = {p:.1e}, not adjusted for testing several programs). Its score changes by this many standard deviations, against the first class or per unit: {}.",
+                "{} goes with {name:?} (p = {p:.1e}, not adjusted for testing several programs). Its score changes by this many standard deviations, {}: {}.",
                 program.name,
+                overall
+                    .reference
+                    .as_ref()
+                    .map_or("per unit".into(), |class| format!("against the class {class:?}")),
                 Vec::from_iter(effects).join(", ")
             ),
             Some(p) => format!(
@@ -124,17 +179,17 @@ impl<'a> Results<'a> {
     /// results is refused.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
-        output.refuse_to_replace("interactions.csv")?;
+        crate::files::claim(&mut output, self.cells.source(), "interactions.csv")?;
         let mut tables = self.tables()?;
         output.tables(&tables)?;
-        tables.retain(|table| ["programs", "genes", "weights"].contains(&table.name()));
+        tables.retain(|table| ["programs", "genes", "weights", "notes"].contains(&table.name()));
         let scores = self.fit.scores().to_cells()?;
         output.file("scores.h5ad", |path| mcp_io::write_h5ad(path, &scores, &tables))?;
         output.file("fit.cbor", |path| {
             mcp_io::save(path, &crate::Saved::of(self.settings, self.fit))
         })?;
         #[cfg(feature = "plot")]
-        crate::error::write_page(&self.report()?, &mut output)?;
+        crate::files::write_page(&self.report()?, &mut output)?;
         Ok(output.commit()?)
     }
 }

@@ -36,7 +36,7 @@ pub struct Settings {
     pub preset: Preset,
     /// The column of cell types; `cell_type`.
     pub cell_type: String,
-    /// The column of samples; `sample`.
+    /// The column of samples; `sample`, or a column with another usual name if there is none.
     pub sample: String,
     /// The cell types to use; all if empty.
     pub cell_types: Vec<String>,
@@ -46,8 +46,16 @@ pub struct Settings {
     pub niches: Option<super::NicheSettings>,
     /// Samples or slides to leave out of the fit. [`Pipeline::validate`](super::Pipeline::validate) tests it on such slides.
     pub held_out: Vec<String>,
-    /// The column of donors. By default `donor`, if there is one; an empty name means none.
+    /// The column of donors. By default one with a usual name, such as `donor_id` or `patient`; an
+    /// empty name means none.
     pub donor: Option<String>,
+    /// The column of batches to adjust for. By default one with a usual name, if its levels hold
+    /// several samples; an empty name means none.
+    pub batch: Option<String>,
+    /// Covariates or phenotypes to read as classes, whatever they hold.
+    pub classes: Vec<String>,
+    /// Covariates or phenotypes to read as numbers, however few values they take.
+    pub numbers: Vec<String>,
     /// The column of cell quality; by default it is computed from the matrix.
     pub quality: Option<String>,
     /// Columns of cells or samples to adjust for.
@@ -121,6 +129,9 @@ impl Default for Settings {
             quality,
             covariates,
             layer: None,
+            batch: None,
+            classes: Vec::new(),
+            numbers: Vec::new(),
             niches: None,
             held_out: Vec::new(),
             scale,
@@ -231,8 +242,11 @@ impl Settings {
             (all.cell_type, all.sample, all.cell_types, all.merge);
         (design.donor, design.quality, design.covariates) =
             (all.donor, all.quality, all.covariates);
+        (design.batch, design.phenotype) = (all.batch, all.phenotype);
+        (design.classes, design.numbers) = (all.classes, all.numbers);
         if self.preset == Preset::Published {
             design.donor = Some(String::new());
+            design.batch.get_or_insert_default();
         }
         design.exclude_samples = all.held_out;
         (design.exclude_genes, design.scale, design.memory_mb) =

@@ -8,7 +8,7 @@ use super::{Association, Direction, Error, Fit, Program};
 /// The table `phenotype`, from [`Fit::associations`]. An empty `cell_type` is all members together.
 pub(super) fn phenotype(associations: &[Association]) -> Table<'_> {
     let mut rows = Vec::new();
-    for Association { program, cell_type, cells, test, effects, .. } in associations {
+    for Association { program, cell_type, cells, test, effects, reference, .. } in associations {
         let terms = effects.iter().map(|(term, effect)| (term.as_str(), *effect));
         for (term, effect) in terms.chain(effects.is_empty().then_some(("", f64::NAN))) {
             let [f, df, p_value] = test
@@ -24,12 +24,13 @@ pub(super) fn phenotype(associations: &[Association]) -> Table<'_> {
                 (*cells).into(),
                 term.into(),
                 effect.into(),
+                reference.as_deref().unwrap_or_default().into(),
             ]);
         }
     }
     Table::from_rows(
         "phenotype",
-        ["program", "cell_type", "p_value", "f", "df", "cells", "term", "effect"],
+        ["program", "cell_type", "p_value", "f", "df", "cells", "term", "effect", "reference"],
         rows,
     )
 }

@@ -151,6 +151,7 @@ impl<'a> Pipeline<'a> {
         let mut design = Design::default();
         (design.sample, design.cell_type, design.cell_types, design.donor) =
             (time, cell_type, cell_types, Some(String::new()));
+        design.batch = Some(String::new());
         let cohort = Cohort::monitored(cells, &design, self.monitor)?;
         let times: Vec<f64> =
             cohort.units().names().iter().flat_map(|time| time.trim().parse()).collect();

@@ -15,6 +15,7 @@ impl Results<'_> {
         for (index, network) in self.fit.networks().iter().enumerate() {
             let prefix = network.group().map_or(String::new(), |_| format!("group{}-", index + 1));
             network.group().iter().for_each(|group| page.heading(&format!("Group {group}")));
+            page.list(network.opening());
             self.findings(&mut page, network);
             for figure in self.figures(network)? {
                 page.figure(
@@ -27,8 +28,7 @@ impl Results<'_> {
                 }),
             );
             page.list(
-                self.assumptions(network)
-                    .into_iter()
+                std::iter::once(format!("The seed is {}.", self.pipeline.settings.seed.0))
                     .chain(network.notes().iter().map(ToString::to_string)),
             );
         }
@@ -108,18 +108,5 @@ impl Results<'_> {
             }
         }
         Ok(all)
-    }
-
-    fn assumptions(&self, network: &Network) -> Vec<String> {
-        let (edges, types) = (network.edges().len(), network.names().len());
-        let prior = match types * types.saturating_sub(1) {
-            all if edges < all => format!("The prior allows {edges} of the {all} edges. The others were taken to be absent."),
-            _ => "Every edge was allowed. An edge and its reverse then fit alike, so directions say little.".into(),
-        };
-        vec![
-            format!("The values are {}.", network.kind()),
-            prior,
-            format!("The seed is {}.", self.pipeline.settings.seed.0),
-        ]
     }
 }

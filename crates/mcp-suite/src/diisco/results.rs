@@ -23,12 +23,31 @@ impl Pipeline<'_> {
             .transpose()?;
         Ok(Results { pipeline: self, fit, signalling })
     }
+
+    /// Fails now if [`Results::write`] would refuse this folder after a fit of these courses.
+    #[cfg(feature = "io")]
+    pub fn check_output(
+        &self,
+        output: &mut mcp_io::Output,
+        courses: &[super::Course],
+        signalling: Option<&Signalling>,
+    ) -> Result<(), crate::Error> {
+        let source = courses.first().map(|course| course.source().clone()).unwrap_or_default();
+        Ok(crate::files::check_room(output, &source, "programs.csv", |name| match name {
+            "comparison.csv" => courses.len() > 1,
+            "pair_counts.csv" => signalling.is_some(),
+            _ => ["interactions.csv", "edges.csv", "dynamics.csv", "notes.csv"].contains(&name),
+        })?)
+    }
 }
 
 impl Results<'_> {
     /// The fit's [tables](Networks::tables), then `pair_counts` if the prior came from pairs.
     pub fn tables(&self) -> Vec<Table<'_>> {
-        let mut all = self.fit.tables();
+        self.with_pair_counts(self.fit.tables())
+    }
+
+    fn with_pair_counts<'t>(&'t self, mut all: Vec<Table<'t>>) -> Vec<Table<'t>> {
         all.extend(self.signalling.iter().map(|(signalling, prior)| signalling.table(prior)));
         all
     }
@@ -39,13 +58,15 @@ impl Results<'_> {
     /// DIALOGUE's results is refused.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
-        output.refuse_to_replace("programs.csv")?;
+        let source = self.fit.networks().first().and_then(super::Network::source);
+        crate::files::claim(&mut output, &source.cloned().unwrap_or_default(), "programs.csv")?;
         output.file("fit.cbor", |path| {
             mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))
         })?;
-        output.tables(&self.tables())?;
+        output.table_in_parts("interactions", self.fit.interactions())?;
+        output.tables(&self.with_pair_counts(self.fit.small_tables()))?;
         #[cfg(feature = "plot")]
-        crate::error::write_page(&self.report()?, &mut output)?;
+        crate::files::write_page(&self.report()?, &mut output)?;
         Ok(output.commit()?)
     }
 }
