@@ -113,7 +113,8 @@ fn car_t_effects_have_the_papers_signs_in_any_unit_and_order() {
 fn every_time_course_runs() {
     let settings = Settings::default();
     assert_eq!(fit("cart_a_counts", None, &settings).networks()[0].edges().len(), 12);
-    assert_eq!(fit("lung_counts", None, &settings).networks()[0].names().len(), 16);
+    // The sixteenth column, `unassigned`, is no cell type.
+    assert_eq!(fit("lung_counts", None, &settings).networks()[0].names().len(), 15);
     assert!(
         fit("cml_proportions", Some("cml_prior"), &settings)
             .to_string()

@@ -44,7 +44,7 @@ fn proteins_and_a_single_small_panel_need_only_a_diameter_and_types() {
         300.0,
         &["Keratin-positive tumor", "Macrophages", "CD8", "CD4"],
     );
-    assert!(!mibi.programs().is_empty());
+    assert!(mibi.to_string().contains("adjusted for each cell's mean value"));
 
     let (fit, cells) = run(
         "data/spatial/osmfish.h5ad",

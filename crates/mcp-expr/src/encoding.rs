@@ -150,8 +150,8 @@ impl Sample {
     /// Whether most genes rise with the sum of the others, as they do with depth or staining. If
     /// not, a cell's mean value follows its largest program, and is no measure of its quality.
     pub fn has_general_factor(&self) -> bool {
-        /// Standard errors by which the median correlation must exceed zero.
-        const CLEAR: f64 = 3.0;
+        /// The share of the genes that may fail to rise with the others. By chance, half do.
+        const EXCEPTIONS: f64 = 0.25;
         const MOST_GENES: usize = 500;
         let step = self.genes.div_ceil(MOST_GENES).max(1);
         let mut columns = vec![vec![0.0; self.cells.len()]; self.genes.div_ceil(step)];
@@ -167,7 +167,7 @@ impl Sample {
         };
         let mut correlations: Vec<f64> =
             columns.iter().map(with_others).filter(|r| !r.is_nan()).collect();
-        stats::quantile(&mut correlations, 0.5) * (self.cells.len() as f64).sqrt() > CLEAR
+        stats::quantile(&mut correlations, EXCEPTIONS) > 0.0
     }
 
     /// Whether small positive values are counts with fractions, such as those corrected for ambient

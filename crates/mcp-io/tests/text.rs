@@ -100,7 +100,10 @@ fn pairs_have_complexes_and_no_repeats_in_every_known_layout() {
     };
     write("gene_input.csv", "gene_name,uniprot\nHLA-E,P1\nKLRC1,P2\nKLRD1,P3\n");
     write("complex_input.csv", "complex_name,uniprot_1,uniprot_2,uniprot_3\nCD94:NKG2A,P3,P2,\n");
-    write("interaction_input.csv", "id,partner_a,partner_b\n,P1,CD94:NKG2A\n");
+    write(
+        "interaction_input.csv",
+        "id,partner_a,partner_b,directionality\n,P1,CD94:NKG2A,Ligand-Receptor\n",
+    );
     for file in [
         write(
             "omnipath.csv",

@@ -105,9 +105,10 @@ fn a_fit_from_disk_equals_one_in_memory_and_stops_in_any_stage() {
     };
 
     let followed = Stages::default();
+    let named = cells.clone().with_source(on_disk.source().clone());
     assert_eq!(
         format!("{:?}", run(&followed).unwrap()),
-        format!("{:?}", dialogue::fit(&cells, &settings).unwrap())
+        format!("{:?}", dialogue::fit(&named, &settings).unwrap())
     );
     let stages = followed.seen.into_inner().unwrap();
     assert!(stages.len() >= 10, "{stages:?}");

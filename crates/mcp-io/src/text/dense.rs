@@ -126,7 +126,10 @@ pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Pr
         check_decoded(&down[down.len() - 1], line)?;
         offsets.push(values.len());
     }
-    only_genes(if Match::best(table, &across).count > Match::best(table, &down).count {
+    let matches_down = Match::best(table, &down).count;
+    // Where nothing matches, numbers are more likely cells than genes, and the error then says so.
+    let are_numbers = matches_down == 0 && across.iter().all(|name| name.parse::<usize>().is_ok());
+    only_genes(if are_numbers || Match::best(table, &across).count > matches_down {
         Cells::new(Matrix::csc(across.len(), down.len(), offsets, indices, values)?, down)?
             .with_names(across)?
     } else {
