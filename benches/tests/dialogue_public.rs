@@ -167,7 +167,7 @@ fn published_matches_the_r_package_at_every_stage() {
         .types()
         .iter()
         .zip(&variates)
-        .map(|(view, scores)| screen::Request { cell_type: view.cell_type, genes: &all, scores })
+        .map(|(view, scores)| screen::Query { cell_type: &view.cell_type, genes: &all, scores })
         .collect();
     let screened = screen::partial_spearman(&cohort, &requests).unwrap();
     for row in rows("4_partial_spearman") {
@@ -188,7 +188,7 @@ fn published_matches_the_r_package_at_every_stage() {
     let part =
         |row: &Row| fit.program(row.text("program")).unwrap().part(row.text("cell_type")).unwrap();
     let gene = |row: &Row| -> &Gene {
-        part(row).candidates.iter().find(|gene| gene.name == row.text("gene")).unwrap()
+        part(row).tested.iter().find(|gene| gene.name == row.text("gene")).unwrap()
     };
     for row in rows("5_mixed_models") {
         let test =
@@ -202,7 +202,7 @@ fn published_matches_the_r_package_at_every_stage() {
     }
 
     for rows in rows("6_genes").chunk_by(|a, b| std::ptr::eq(part(a), part(b))) {
-        assert_eq!(part(&rows[0]).candidates.len(), rows.len());
+        assert_eq!(part(&rows[0]).tested.len(), rows.len());
         for row in rows {
             assert_eq!(
                 gene(row).direction.sign() * signs[program_of(row)] > 0.0,

@@ -23,7 +23,7 @@ fn fit(counts: &str, prior: Option<&str>, settings: &Settings) -> Networks {
     .unwrap()
 }
 
-fn published(inference: Inference) -> Network {
+fn published(inference: Inference) -> mcp_suite::dynamics::GroupFit {
     let mut settings = Settings::published();
     settings.inference = Some(inference);
     fit("cart_c_counts", Some("cart_c_prior"), &settings).networks()[0].clone()
@@ -68,7 +68,9 @@ fn published_fits_match_the_reference() {
 #[cfg_attr(not(mcp_data), ignore = "needs MCP_DATA")]
 fn the_sampler_and_adam_match_within_their_noise() {
     let network = published(Inference::Adam);
-    let Diagnostics::Adam { elbo } = network.posterior().diagnostics() else { panic!("not Adam") };
+    let Diagnostics::Adam { elbo, .. } = network.posterior().diagnostics() else {
+        panic!("not Adam")
+    };
     let adam = distance(&network, network.posterior(), "per_edge");
     assert!((elbo + 72.42844).abs() < 0.1 && adam < 0.03, "{elbo} {adam}");
 

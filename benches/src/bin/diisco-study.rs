@@ -12,7 +12,7 @@ use mcp_suite::{
     diisco::{self, Inference, Prior, Settings, Values},
     gprn::{
         Hyperparameters, Mask, Model, baselines,
-        metrics::{Estimate, Scores, coverage},
+        metrics::{Accuracy, Estimate, coverage},
         simulate::{Simulated, Simulation},
     },
 };
@@ -98,9 +98,16 @@ impl Arguments {
                     f64::NAN,
                 ),
             };
-            let Scores {
-                r2_effects, rmse_effects, r2_outputs, rmse_outputs, auroc, auprc, f1, ..
-            } = Scores::new(&estimate, truth)?;
+            let Accuracy {
+                r2_effects,
+                rmse_effects,
+                r2_outputs,
+                rmse_outputs,
+                auroc,
+                auprc,
+                f1,
+                ..
+            } = Accuracy::new(&estimate, truth)?;
             Ok([r2_effects, rmse_effects, r2_outputs, rmse_outputs, auroc, auprc, f1, covered])
         })?;
         let averages = (0..8).map(|metric| {

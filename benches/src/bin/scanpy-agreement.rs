@@ -30,7 +30,8 @@ fn main() -> Outcome {
     };
 
     let mut design = Design::default();
-    (design.sample, design.donor) = (String::new(), Some(String::new()));
+    design.sample = mcp_suite::core::ColumnChoice::Unused;
+    design.donor = mcp_suite::core::ColumnChoice::Unused;
     let cohort = Cohort::new(&cells, &design)?;
     let tests = markers::rank_sum_tests(&cohort, false, |_, tests| tests)?.remove(0);
     for (index, name) in cohort.types().iter().map(|cell_type| cell_type.name()).enumerate() {

@@ -4,6 +4,9 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::Error;
 
+/// A gradient below this share of the value counts as zero, once no step gains anything.
+const FLAT: f64 = 1e-3;
+
 pub(crate) struct Minimum {
     pub point: DVector<f64>,
     pub value: f64,
@@ -34,9 +37,10 @@ pub(crate) fn minimise(
             }
             accepted
         };
-        // When no step descends, only rounding error is left.
+        // When no step descends, either only rounding error is left or the gradient is wrong.
         let Some((next_value, next_gradient)) = (0..20).find_map(descend) else {
-            return Ok(Minimum { point, value, converged: true });
+            let converged = gradient.amax() <= FLAT * value.abs().max(1.0);
+            return Ok(Minimum { point, value, converged });
         };
         let change = &next_gradient - &gradient;
         let curvature = step.dot(&change);
@@ -49,8 +53,22 @@ pub(crate) fn minimise(
         let stalled = value - next_value <= 1e-13 * value.abs();
         (point, value, gradient) = (point + step, next_value, next_gradient);
         if stalled {
-            return Ok(Minimum { point, value, converged: true });
+            let converged = gradient.amax() <= FLAT * value.abs().max(1.0);
+            return Ok(Minimum { point, value, converged });
         }
     }
     Ok(Minimum { point, value, converged: false })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_gradient_is_no_convergence() {
+        let from = |sign: f64| {
+            minimise(|x| Ok((x.norm_squared(), x * 2.0 * sign)), DVector::repeat(2, 3.0))
+        };
+        assert!(from(1.0).unwrap().converged && !from(-1.0).unwrap().converged);
+    }
 }

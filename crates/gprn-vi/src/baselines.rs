@@ -2,11 +2,11 @@
 //! intercept. [`Mask::full`] gives the versions without a prior.
 //!
 //! ```
-//! use gprn_vi::{baselines, metrics::Scores, simulate::Simulation};
+//! use gprn_vi::{baselines, metrics::Accuracy, simulate::Simulation};
 //!
 //! let truth = Simulation::default().run()?;
-//! let rolling = Scores::new(&baselines::rolling_linear(&truth.data, &truth.mask, 10)?, &truth)?;
-//! let constant = Scores::new(&baselines::linear(&truth.data, &truth.mask)?, &truth)?;
+//! let rolling = Accuracy::new(&baselines::rolling_linear(&truth.data, &truth.mask, 10)?, &truth)?;
+//! let constant = Accuracy::new(&baselines::linear(&truth.data, &truth.mask)?, &truth)?;
 //! assert!(rolling.rmse_outputs < constant.rmse_outputs);
 //! # Ok::<(), gprn_vi::Error>(())
 //! ```
@@ -24,8 +24,8 @@ pub fn linear(data: &Data, mask: &Mask) -> Result<Estimate, Error> {
 /// Effects fitted at each sample to the `window` consecutive samples around it.
 pub fn rolling_linear(data: &Data, mask: &Mask, window: usize) -> Result<Estimate, Error> {
     mask.check(data)?;
-    mcp_core::Error::check_setting("window", window, window >= 1, "at least 1")?;
-    let (order, samples) = (mcp_core::stats::order(&data.times), data.times.len());
+    mcp_stats::Error::check_argument("window", window, window >= 1, "at least 1")?;
+    let (order, samples) = (mcp_stats::stats::order(&data.times), data.times.len());
     let (window, all) =
         (window.min(samples), data.values.clone().insert_column(mask.series(), 1.0));
     let mut estimate =
@@ -45,7 +45,7 @@ pub fn rolling_linear(data: &Data, mask: &Mask, window: usize) -> Result<Estimat
         estimate.effects.extend(
             sources
                 .iter()
-                .zip(mcp_core::linalg::columns(&effects))
+                .zip(mcp_stats::linalg::columns(&effects))
                 .map(|(&source, effect)| (Edge { source, target }, effect.to_vec())),
         );
     }

@@ -18,26 +18,28 @@ pub struct Data {
 impl Data {
     /// One row of `values` per time: at least 3 distinct times, at most 3,000 rows and 500 series.
     pub fn new(times: Vec<f64>, values: DMatrix<f64>) -> Result<Self, Error> {
-        mcp_core::Error::check_length("the list of times", times.len(), values.nrows())?;
+        mcp_stats::Error::check_length("the list of times", times.len(), values.nrows())?;
         Self::check_size(times.len(), values.ncols())?;
-        mcp_core::Error::check_finite(
+        mcp_stats::Error::check_finite(
             "the list of times",
             &DMatrix::from_column_slice(times.len(), 1, &times),
         )?;
-        mcp_core::Error::check_finite("the matrix of series", &values)?;
+        mcp_stats::Error::check_finite("the matrix of series", &values)?;
         Self::check_times(&times)?;
         if values.ncols() == 0 {
-            return Err(Error::TooFewSeries { varying: Vec::new() });
+            return Err(Error::NoSeries);
         }
         Ok(Self { times, noise: DMatrix::zeros(values.nrows(), values.ncols()), values })
     }
 
-    pub(crate) fn check_size(samples: usize, series: usize) -> Result<(), mcp_core::Error> {
-        mcp_core::Error::check_limit("samples", samples, MOST_SAMPLES)?;
-        mcp_core::Error::check_limit("series", series, MOST_SERIES)
+    /// Checks that there are not too many samples or series, before any are read.
+    pub fn check_size(samples: usize, series: usize) -> Result<(), mcp_stats::Error> {
+        mcp_stats::Error::check_limit("samples", samples, MOST_SAMPLES)?;
+        mcp_stats::Error::check_limit("series", series, MOST_SERIES)
     }
 
-    pub(crate) fn check_times(times: &[f64]) -> Result<(), Error> {
+    /// Checks that there are enough distinct times.
+    pub fn check_times(times: &[f64]) -> Result<(), Error> {
         match distinct(times).len() {
             found if found < FEWEST_TIMES => {
                 Err(Error::TooFewTimes { found, needed: FEWEST_TIMES })
@@ -50,7 +52,7 @@ impl Data {
     pub fn with_noise(mut self, variances: DMatrix<f64>) -> Result<Self, Error> {
         let valid = variances.shape() == self.values.shape()
             && variances.iter().all(|&variance| variance >= 0.0 && variance.is_finite());
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_argument(
             "variances",
             variances.shape(),
             valid,
@@ -77,19 +79,20 @@ impl Data {
     }
 
     pub(crate) fn series(&self, index: usize) -> &[f64] {
-        mcp_core::linalg::column(&self.values, index)
+        mcp_stats::linalg::column(&self.values, index)
     }
 }
 
 /// The distinct times, rising.
-pub(crate) fn distinct(times: &[f64]) -> Vec<f64> {
+pub fn distinct(times: &[f64]) -> Vec<f64> {
     let mut sorted = times.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted.dedup();
     sorted
 }
 
-pub(crate) fn span(times: &[f64]) -> f64 {
+/// The last time less the first.
+pub fn span(times: &[f64]) -> f64 {
     times.iter().copied().fold(f64::MIN, f64::max) - times.iter().copied().fold(f64::MAX, f64::min)
 }
 
@@ -155,6 +158,11 @@ impl Mask {
         self.slot(edge).is_some()
     }
 
+    /// A target's sources, rising. Source number [`series`](Self::series) is the bias.
+    pub fn sources(&self, target: usize) -> &[usize] {
+        self.sources.get(target).map_or(&[], Vec::as_slice)
+    }
+
     /// The edge's position among its target's sources.
     pub(crate) fn slot(&self, edge: Edge) -> Option<usize> {
         self.sources.get(edge.target)?.binary_search(&edge.source).ok()
@@ -167,10 +175,10 @@ impl Mask {
             .collect()
     }
 
-    pub(crate) fn check(&self, data: &Data) -> Result<(), mcp_core::Error> {
-        mcp_core::Error::check_length("the mask", self.series(), data.values.ncols())?;
+    pub(crate) fn check(&self, data: &Data) -> Result<(), mcp_stats::Error> {
+        mcp_stats::Error::check_length("the mask", self.series(), data.values.ncols())?;
         // Each edge keeps a times x times covariance; this is 4 GB of them.
         let entries = self.sources.iter().map(Vec::len).sum::<usize>() * data.times.len().pow(2);
-        mcp_core::Error::check_limit("edges x samples x samples", entries, 500_000_000)
+        mcp_stats::Error::check_limit("edges x samples x samples", entries, 500_000_000)
     }
 }

@@ -6,7 +6,7 @@
 //! The statistic is the gain in the target's marginal likelihood from having that source.
 
 use gp_core::{Cholesky, Series, Stationary};
-use mcp_core::{Monitor, Rng, Seed, linalg::column, rand::seq::SliceRandom, stats};
+use mcp_stats::{Monitor, Rng, Seed, linalg::column, rand::seq::SliceRandom, stats};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -22,7 +22,7 @@ const ENOUGH: usize = 20;
 /// What surrogate series must keep, besides their autocorrelation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Surrogates {
+pub enum Constraint {
     /// Nothing: each series is free of the others.
     Free,
     /// Their sum. These are the samples x parts positive shares of a whole: the model's series,
@@ -31,77 +31,101 @@ pub enum Surrogates {
     Closed(DMatrix<f64>),
 }
 
-/// The p-value of each of the mask's [edges](crate::Mask::edges), from at most `count` surrogates.
-/// The hyperparameters stay fixed. Each surrogate costs two Cholesky factorisations per edge.
+/// Gives each edge of a model a p-value.
+pub trait EdgeTest: std::fmt::Debug + Send + Sync {
+    /// One p-value for each of the mask's [edges](crate::Mask::edges), or NaN where there is no test.
+    fn p_values(
+        &self,
+        model: &Model,
+        constraint: &Constraint,
+        seed: Seed,
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<f64>, Error>;
+}
+
+/// The test against surrogate series. The hyperparameters stay fixed. Each surrogate costs two
+/// Cholesky factorisations per edge.
 ///
 /// ```
-/// use gprn_vi::{Hyperparameters, Model, Seed, Silent, Surrogates, edge_p_values, simulate::Simulation};
+/// use gprn_vi::{Constraint, EdgeTest, Hyperparameters, Model, Seed, Silent, SurrogateTest, simulate::Simulation};
 ///
 /// let truth = Simulation::default().run()?;
 /// let model = Model::new(&truth.data, &truth.mask, &Hyperparameters::learn(&truth.data, &truth.mask)?)?;
-/// let p_values = edge_p_values(&model, &Surrogates::Free, 99, Seed(0), &Silent)?;
+/// let p_values = SurrogateTest(99).p_values(&model, &Constraint::Free, Seed(0), &Silent)?;
 /// assert!(p_values.iter().any(|&p| p <= 0.01));
 /// # Ok::<(), gprn_vi::Error>(())
 /// ```
-pub fn edge_p_values(
-    model: &Model,
-    surrogates: &Surrogates,
-    count: usize,
-    seed: Seed,
-    monitor: &dyn Monitor,
-) -> Result<Vec<f64>, Error> {
-    let series = model.mask.series();
-    if let Surrogates::Closed(shares) = surrogates {
-        let valid = shares.nrows() == model.samples()
-            && shares.ncols() >= series.max(2)
-            && shares.iter().all(|&share| share > 0.0 && share.is_finite());
-        mcp_core::Error::check_setting(
-            "shares",
-            shares.shape(),
-            valid,
-            "positive, with a row per sample and a column per series",
-        )?;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SurrogateTest(
+    /// The most surrogates for an edge. With zero, nothing is tested.
+    pub usize,
+);
+
+impl EdgeTest for SurrogateTest {
+    fn p_values(
+        &self,
+        model: &Model,
+        constraint: &Constraint,
+        seed: Seed,
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<f64>, Error> {
+        let count = self.0;
+        if count == 0 {
+            return Ok(vec![f64::NAN; model.mask.edges().count()]);
+        }
+        let series = model.mask.series();
+        if let Constraint::Closed(shares) = constraint {
+            let valid = shares.nrows() == model.samples()
+                && shares.ncols() >= series.max(2)
+                && shares.iter().all(|&share| share > 0.0 && share.is_finite());
+            mcp_stats::Error::check_argument(
+                "shares",
+                shares.shape(),
+                valid,
+                "positive, with a row per sample and a column per series",
+            )?;
+        }
+        let smoothers: Vec<_> = model.smoothers.iter().map(gp_core::Regression::smoother).collect();
+        let done = std::sync::atomic::AtomicUsize::new(0);
+        let by_source = (0..series).into_par_iter().with_max_len(1).map(|source| {
+            let targets: Vec<usize> = model
+                .mask
+                .targets_of(source)
+                .into_iter()
+                .map(|(target, _)| target)
+                .filter(|&target| target != source)
+                .collect();
+            let progress = done.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            let mut p_values = vec![1.0; series];
+            if targets.is_empty() {
+                return Ok(p_values);
+            }
+            let redraw = Redraw::new(model, constraint, source)?;
+            let gains = |own: &DVector<f64>, targets: &[usize]| {
+                gains(model, &smoothers, &redraw.values(own), source, targets)
+            };
+            let observed = gains(&redraw.observed, &targets)?;
+            let rng = &mut seed.nth(source).rng();
+            let mut open: Vec<(usize, f64, usize)> =
+                targets.iter().zip(observed).map(|(&target, gain)| (target, gain, 0)).collect();
+            for drawn in 1..=count {
+                monitor.checkpoint("edge tests", progress, series)?;
+                let surrogate =
+                    gains(&redraw.draw(rng), &open.iter().map(|test| test.0).collect::<Vec<_>>())?;
+                for ((target, observed, beaten), gain) in open.iter_mut().zip(surrogate) {
+                    *beaten += usize::from(gain >= *observed - 1e-9);
+                    p_values[*target] = (1 + *beaten) as f64 / (1 + drawn) as f64;
+                }
+                open.retain(|&(_, _, beaten)| beaten < ENOUGH);
+                if open.is_empty() {
+                    break;
+                }
+            }
+            Ok(p_values)
+        });
+        let by_source = by_source.collect::<Result<Vec<_>, Error>>()?;
+        Ok(model.mask.edges().map(|Edge { source, target }| by_source[source][target]).collect())
     }
-    let smoothers: Vec<_> = model.smoothers.iter().map(gp_core::Regression::smoother).collect();
-    let done = std::sync::atomic::AtomicUsize::new(0);
-    let by_source = (0..series).into_par_iter().with_max_len(1).map(|source| {
-        let targets: Vec<usize> = model
-            .mask
-            .targets_of(source)
-            .into_iter()
-            .map(|(target, _)| target)
-            .filter(|&target| target != source)
-            .collect();
-        let progress = done.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        let mut p_values = vec![1.0; series];
-        if targets.is_empty() {
-            return Ok(p_values);
-        }
-        let redraw = Redraw::new(model, surrogates, source)?;
-        let gains = |own: &DVector<f64>, targets: &[usize]| {
-            gains(model, &smoothers, &redraw.values(own), source, targets)
-        };
-        let observed = gains(&redraw.observed, &targets)?;
-        let rng = &mut seed.nth(source).rng();
-        let mut open: Vec<(usize, f64, usize)> =
-            targets.iter().zip(observed).map(|(&target, gain)| (target, gain, 0)).collect();
-        for drawn in 1..=count {
-            monitor.checkpoint("edge tests", progress, series)?;
-            let surrogate =
-                gains(&redraw.draw(rng), &open.iter().map(|test| test.0).collect::<Vec<_>>())?;
-            for ((target, observed, beaten), gain) in open.iter_mut().zip(surrogate) {
-                *beaten += usize::from(gain >= *observed - 1e-9);
-                p_values[*target] = (1 + *beaten) as f64 / (1 + drawn) as f64;
-            }
-            open.retain(|&(_, _, beaten)| beaten < ENOUGH);
-            if open.is_empty() {
-                break;
-            }
-        }
-        Ok(p_values)
-    });
-    let by_source = by_source.collect::<Result<Vec<_>, Error>>()?;
-    Ok(model.mask.edges().map(|Edge { source, target }| by_source[source][target]).collect())
 }
 
 /// For each target, the log marginal likelihood with the source less that without it.
@@ -148,8 +172,8 @@ struct Redraw<'a> {
 }
 
 impl<'a> Redraw<'a> {
-    fn new(model: &'a Model, surrogates: &'a Surrogates, source: usize) -> Result<Self, Error> {
-        let shares = if let Surrogates::Closed(shares) = surrogates { Some(shares) } else { None };
+    fn new(model: &'a Model, constraint: &'a Constraint, source: usize) -> Result<Self, Error> {
+        let shares = if let Constraint::Closed(shares) = constraint { Some(shares) } else { None };
         let observed = shares.map_or(model.target(source), |shares| log_ratio(shares, source));
         let mut series = Series::new(observed.data.as_vec().clone());
         stats::standardise(&mut series.outputs);

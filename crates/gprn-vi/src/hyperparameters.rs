@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use gp_core::{Kernel, Learned, LogNormal, Regression, Series, Stationary, Sum, White};
-use mcp_core::linalg::column;
+use mcp_stats::linalg::column;
 use nalgebra::DMatrix;
 
 use crate::{Data, Error, Mask, data::span, outer_products};
@@ -22,6 +22,8 @@ pub struct Hyperparameters {
     pub effect_kernel: Arc<dyn Kernel>,
     /// The standard deviation of a series around what its sources predict.
     pub target_noise: f64,
+    /// Whether the search for them converged, if there was one. A saved fit keeps that as a note.
+    pub converged: bool,
 }
 
 impl Hyperparameters {
@@ -47,6 +49,7 @@ impl Hyperparameters {
             series_noise: 0.5,
             effect_kernel: Arc::new(with_white(Arc::new(Stationary::rbf(widest, 1.0)?))?),
             target_noise: 0.5,
+            converged: true,
         })
     }
 
@@ -103,6 +106,7 @@ impl Hyperparameters {
             series_noise: smooth.noise_sd,
             effect_kernel: effects.kernel,
             target_noise: effects.noise_sd,
+            converged: smooth.converged && effects.converged,
         })
     }
 }
@@ -122,7 +126,7 @@ fn priors(kernel: &dyn Kernel, length: f64, variance: f64) -> Vec<LogNormal> {
 }
 
 fn root_mean_square(values: &[f64]) -> f64 {
-    Some((mcp_core::linalg::dot(values, values) / values.len() as f64).sqrt())
+    Some((mcp_stats::linalg::dot(values, values) / values.len() as f64).sqrt())
         .filter(|&scale| scale > 0.0)
         .unwrap_or(1.0)
 }

@@ -10,8 +10,8 @@
 //! closed form and Gibbs sampling is exact. A sweep of either costs O(series x times³ + edges x
 //! times²); the per-target family costs O(edges x times³).
 //!
-//! [`Model`] and [`Posterior`] work on matrices. [`Course`] prepares a labelled table, and
-//! [`Network`] runs the whole analysis and answers by label.
+//! [`Model`] and [`Posterior`] work on matrices. [`Network`] runs the whole analysis of
+//! [`NamedSeries`], and answers by name.
 //!
 //! ```
 //! use gprn_vi::{Data, Edge, Hyperparameters, Inference, Mask, Model, Seed, Silent};
@@ -29,7 +29,7 @@
 //! ```
 
 pub mod baselines;
-mod course;
+mod conditional;
 mod data;
 mod edge_test;
 mod hyperparameters;
@@ -37,32 +37,27 @@ mod inference;
 pub mod metrics;
 mod model;
 mod network;
-mod note;
 mod posterior;
 mod prediction;
 mod process;
-mod report;
 mod settings;
 pub mod simulate;
 mod stored;
 
-pub use course::{Course, Layout, Scale, Values};
-pub use data::{Data, Edge, Mask};
-pub use edge_test::{Surrogates, edge_p_values};
+pub use data::{Data, Edge, Mask, distinct, span};
+pub use edge_test::{Constraint, EdgeTest, SurrogateTest};
 pub use gp_core as gp;
 pub use hyperparameters::Hyperparameters;
-pub use inference::{Adam, Diagnostics, GaussianNoise, Gibbs, Inference, Likelihood};
-pub use mcp_core::{self as core, Monitor, Seed, Silent};
+pub use inference::{
+    Adam, Diagnostics, GaussianNoise, Gibbs, Inference, InferenceMethod, Likelihood,
+};
+pub use mcp_stats::{self as core, Monitor, Seed, Silent};
 pub use model::Model;
 pub use nalgebra;
-pub use network::{Agreement, EdgeSummary, Network};
-pub use note::Note;
+pub use network::{Agreement, EdgeSummary, NamedSeries, Network, Parts};
 pub use posterior::Posterior;
 pub use prediction::{Band, Draws, Prediction};
-pub use report::Networks;
 pub use settings::{Components, Hyperprior, Settings};
-
-use mcp_core::quoted;
 
 /// Why a network cannot be fitted.
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +65,7 @@ use mcp_core::quoted;
 pub enum Error {
     /// A name, shape or setting is wrong, or the monitor cancelled.
     #[error(transparent)]
-    Input(#[from] mcp_core::Error),
+    Input(#[from] mcp_stats::Error),
     /// A Gaussian process could not be fitted.
     #[error(transparent)]
     Process(#[from] gp_core::Error),
@@ -82,73 +77,14 @@ pub enum Error {
         /// The least that will do.
         needed: usize,
     },
-    /// Fewer than two series vary.
-    #[error("at least 2 series that vary over time are needed; those that do: {}", quoted(.varying))]
-    TooFewSeries {
-        /// The series that vary.
-        varying: Vec<String>,
-    },
-    /// A field of a table is empty or not finite.
-    #[error("column {column:?} has no value in data row {row}; fill it in or remove the row")]
-    Missing {
-        /// The column.
-        column: String,
-        /// The row, from 1, not counting the header.
-        row: usize,
-    },
-    /// A value does not suit its kind, such as a negative count.
-    #[error("{series:?} is {value} at time {time}, but {requirement}")]
-    Value {
-        /// The series.
-        series: String,
-        /// The time.
-        time: f64,
-        /// The value.
-        value: f64,
-        /// What was expected, and how to say otherwise.
-        requirement: &'static str,
-    },
-    /// One column holds another kind of number than all the others.
-    #[error(
-        "column {column:?} does not hold {kind} like the others; list the series in `cell_types`, or set `values`"
-    )]
-    OddColumn {
-        /// The column.
-        column: String,
-        /// What the others hold.
-        kind: Values,
-    },
-    /// A long table has no single column of values.
-    #[error("a long table needs one column of values, but the candidates are: {}; name it in `value`", quoted(.candidates))]
-    ValueColumn {
-        /// The numeric columns.
-        candidates: Vec<String>,
-    },
-    /// A long table gives a series twice for one sample.
-    #[error(
-        "{series:?} is given twice at time {time}, again in data row {row}; name a `sample` column that tells the rows apart"
-    )]
-    Repeated {
-        /// The series.
-        series: String,
-        /// The time.
-        time: f64,
-        /// The second row, from 1.
-        row: usize,
-    },
+    /// There is no series.
+    #[error("the data have no series")]
+    NoSeries,
     /// The Adam optimiser left the finite numbers.
     #[error("the optimiser diverged at step {step}; lower its rate, or check the likelihood")]
     Diverged {
         /// The step.
         step: usize,
-    },
-    /// One group could not be fitted.
-    #[error("in group {group:?}: {cause}")]
-    InGroup {
-        /// The group.
-        group: String,
-        /// Why not.
-        cause: Box<Error>,
     },
 }
 
@@ -156,11 +92,11 @@ fn product(
     left: &nalgebra::DMatrix<f64>,
     right: &nalgebra::DMatrix<f64>,
 ) -> nalgebra::DMatrix<f64> {
-    mcp_core::linalg::Operand::of(left).times(mcp_core::linalg::Operand::of(right))
+    mcp_stats::linalg::Operand::of(left).times(mcp_stats::linalg::Operand::of(right))
 }
 
 /// The sum of x x' over the columns x.
 fn outer_products(columns: &nalgebra::DMatrix<f64>) -> nalgebra::DMatrix<f64> {
-    let columns = mcp_core::linalg::Operand::of(columns);
+    let columns = mcp_stats::linalg::Operand::of(columns);
     columns.times(columns.t())
 }

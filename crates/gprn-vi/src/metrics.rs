@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use mcp_core::{Seed, stats};
+use mcp_stats::{Seed, stats};
 use nalgebra::DMatrix;
 
 use crate::{Edge, Error, Posterior, simulate::Simulated};
@@ -37,7 +37,7 @@ impl Estimate {
 /// How close an estimate is to the truth.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Scores {
+pub struct Accuracy {
     /// R² of the effects, pooled over the true edges and the samples.
     pub r2_effects: f64,
     /// Their root mean squared error.
@@ -55,17 +55,17 @@ pub struct Scores {
     pub f1: f64,
 }
 
-impl Scores {
-    /// Scores an estimate. What needs a true edge is NaN if there is none.
+impl Accuracy {
+    /// Accuracy an estimate. What needs a true edge is NaN if there is none.
     pub fn new(estimate: &Estimate, truth: &Simulated) -> Result<Self, Error> {
         let samples = truth.outputs.nrows();
-        mcp_core::Error::check_length(
+        mcp_stats::Error::check_length(
             "the matrix of fitted values",
             estimate.outputs.len(),
             truth.outputs.len(),
         )?;
         estimate.effects.values().try_for_each(|effect| {
-            mcp_core::Error::check_length("an effect", effect.len(), samples)
+            mcp_stats::Error::check_length("an effect", effect.len(), samples)
         })?;
         let zeros = vec![0.0; samples];
         let effect = |edge: &Edge| estimate.effects.get(edge).unwrap_or(&zeros);

@@ -31,10 +31,10 @@ impl Model {
     /// Builds the priors of the effects and of the smoothed series.
     pub fn new(data: &Data, mask: &Mask, hyperparameters: &Hyperparameters) -> Result<Self, Error> {
         mask.check(data)?;
-        let Hyperparameters { series_kernel, series_noise, effect_kernel, target_noise } =
+        let Hyperparameters { series_kernel, series_noise, effect_kernel, target_noise, .. } =
             hyperparameters;
         for (name, &sd) in [("series_noise", series_noise), ("target_noise", target_noise)] {
-            mcp_core::Error::check_setting(name, sd, sd > 0.0 && sd.is_finite(), "positive")?;
+            mcp_stats::Error::check_setting(name, sd, sd > 0.0 && sd.is_finite(), "positive")?;
         }
         let (times, start) = (&data.times, data.times[0]);
         let smoothers = (0..mask.series())
@@ -76,13 +76,28 @@ impl Model {
         &self.hyperparameters
     }
 
+    /// The prior of every effect and bias over the samples.
+    pub fn effect_prior(&self) -> &Gaussian {
+        &self.effects.prior
+    }
+
+    /// The prior of each series' f over the samples: that series, smoothed.
+    pub fn feature_priors(&self) -> impl Iterator<Item = &Gaussian> {
+        self.features.iter().map(|process| &process.prior)
+    }
+
+    /// Each sample's noise variance around the network's prediction.
+    pub fn noise(&self) -> &DVector<f64> {
+        &self.noise
+    }
+
     /// The share of the series' variance that smoothing predicts at a left-out sample. Near or
     /// below zero, time explains nothing, and neither can the network.
-    pub(crate) fn temporal_signal(&self) -> f64 {
+    pub fn temporal_signal(&self) -> f64 {
         let (mut errors, mut squares) = (0.0, 0.0);
         for (index, smoother) in self.smoothers.iter().enumerate() {
             let (values, centre) =
-                (self.data.series(index), mcp_core::stats::mean(self.data.series(index)));
+                (self.data.series(index), mcp_stats::stats::mean(self.data.series(index)));
             for ((value, (predicted, _)), noise) in
                 values.iter().zip(smoother.leave_one_out()).zip(&self.noise)
             {

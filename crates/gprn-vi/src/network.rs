@@ -1,19 +1,16 @@
-use mcp_core::{Monitor, Prior, stats};
+use mcp_stats::{Monitor, stats};
 use nalgebra::DVector;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adam, Band, Components, Course, Edge, Error, Hyperparameters, Hyperprior, Mask, Model, Note,
-    Posterior, Settings, Values,
+    Adam, Band, Components, Constraint, Data, Edge, Error, Hyperparameters, Hyperprior, Mask,
+    Model, Posterior, Settings, SurrogateTest,
     data::{distinct, span},
-    edge_p_values,
 };
 
 /// Draws behind the dynamics' means and intervals.
 const OUTPUT_DRAWS: usize = 400;
-/// Below this share of variance, time is said to explain nothing.
-const LEAST_SIGNAL: f64 = 0.1;
 
 /// One edge, summarised over time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,10 +25,10 @@ pub struct EdgeSummary {
     /// That average's posterior standard deviation.
     pub sd: f64,
     /// The p-value against surrogate series; NaN if the tests were skipped.
-    #[serde(deserialize_with = "mcp_core::nullable::number")]
+    #[serde(deserialize_with = "mcp_stats::nullable::number")]
     pub p_value: f64,
     /// The p-value adjusted over all edges, by Benjamini and Hochberg's method.
-    #[serde(deserialize_with = "mcp_core::nullable::number")]
+    #[serde(deserialize_with = "mcp_stats::nullable::number")]
     pub q_value: f64,
     /// Whether the adjusted p-value is within the false discovery rate.
     pub called: bool,
@@ -53,228 +50,179 @@ pub struct Agreement {
     pub same_sign: f64,
 }
 
-/// The whole analysis of one [`Course`], addressed by label.
+/// What a [`Network`] is fitted to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NamedSeries {
+    /// The values, on the scale of the model.
+    pub data: Data,
+    /// The series' names, sorted.
+    pub names: Vec<String>,
+    /// For each series, the centre and scale that take the model's values back to the user's.
+    pub units: Vec<(f64, f64)>,
+    /// The edges that are allowed.
+    pub mask: Mask,
+    /// What ties the series together, whatever their effects.
+    pub constraint: Constraint,
+}
+
+impl NamedSeries {
+    /// Free series in the user's own units, with every edge allowed.
+    pub fn new(data: Data, names: Vec<String>) -> Self {
+        Self {
+            data,
+            units: vec![(0.0, 1.0); names.len()],
+            mask: Mask::full(names.len()),
+            constraint: Constraint::Free,
+            names,
+        }
+    }
+}
+
+/// The whole analysis of some series, addressed by name.
 ///
-/// Effects are on the model's scale, standard deviations by default. Times and dynamics are in the
-/// user's units; those of counts are shares.
+/// Effects are on the model's scale. Times and dynamics are in the user's units.
 ///
 /// ```
-/// use gprn_vi::{Course, Layout, Network, Scale, Settings, Silent, Values, simulate::Simulation};
+/// use gprn_vi::{NamedSeries, Network, Settings, Silent, simulate::Simulation};
 ///
-/// let mut layout = Layout::default();
-/// layout.values = Some(Values::Abundances);
-/// let courses = Course::from_table(&Simulation::default().run()?.table()?, &layout)?;
-/// let network = Network::fit(&courses[0], None, &Settings::default(), Default::default(), &Silent)?;
+/// let simulated = Simulation::default().run()?;
+/// let series = NamedSeries::new(simulated.data.clone(), simulated.names());
+/// let network = Network::fit(&series, &Settings::default(), Default::default(), &Silent)?;
 /// assert_eq!(network.effect("type1", "type3")?.mean.len(), network.times().len());
 /// # Ok::<(), gprn_vi::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Contents")]
-pub struct Network(pub(crate) Contents);
+#[derive(Clone, Debug)]
+pub struct Network(Parts);
 
-/// Saved fits hold this, so its fields are a file format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Contents {
-    group: Option<String>,
-    kind: Values,
-    /// The largest value possible, if the series are shares.
-    whole: Option<f64>,
-    names: Vec<String>,
+/// What a [`Network`] is made of, for storing it.
+#[derive(Clone, Debug)]
+pub struct Parts {
+    /// The series' names, sorted.
+    pub names: Vec<String>,
     /// The centre and scale that take each series back to the user's units.
-    units: Vec<(f64, f64)>,
-    posterior: Posterior,
-    times: Vec<f64>,
-    edges: Vec<EdgeSummary>,
-    /// In the order of `edges`, and of `names`.
+    pub units: Vec<(f64, f64)>,
+    /// The posterior at the samples.
+    pub posterior: Posterior,
+    /// The times of the bands.
+    pub times: Vec<f64>,
+    /// The edges, by target and then by source.
+    pub edges: Vec<EdgeSummary>,
+    /// Each edge's effect.
     pub effects: Vec<Band>,
+    /// What the network predicts for each series.
     pub dynamics: Vec<Band>,
-    notes: Vec<Note>,
-    /// Format version 1 lacks this.
-    #[serde(default)]
-    understanding: Option<Understanding>,
 }
 
-/// The input and the design, as they were understood.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Understanding {
-    source: mcp_core::Source,
-    version: String,
-    subject_column: Option<String>,
-    prior: Option<mcp_core::Orientation>,
-}
+impl TryFrom<Parts> for Network {
+    type Error = mcp_stats::Error;
 
-impl TryFrom<Contents> for Network {
-    type Error = mcp_core::Error;
-
-    fn try_from(contents: Contents) -> Result<Self, Self::Error> {
-        let Contents { names, units, edges, effects, dynamics, times, .. } = &contents;
-        let mask = contents.posterior.model().mask();
-        for length in [names.len(), units.len(), dynamics.len()] {
-            Self::Error::check_length("a list of the series", length, mask.series())?;
-        }
-        Self::Error::check_length("the list of effects", effects.len(), edges.len())?;
-        for length in
-            effects.iter().chain(dynamics).flat_map(|band| [band.mean.len(), band.sd.len()])
-        {
-            Self::Error::check_length("a band", length, times.len())?;
-        }
-        let is_consistent = names.is_sorted_by(|a, b| a < b)
-            && contents.whole.is_none_or(|whole| whole > 0.0)
-            && mask
-                .edges()
-                .map(|edge| [&names[edge.source], &names[edge.target]])
-                .eq(edges.iter().map(|edge| [&edge.source, &edge.target]));
-        Self::Error::check_setting(
+    fn try_from(parts: Parts) -> Result<Self, Self::Error> {
+        let Parts { names, units, edges, effects, dynamics, times, posterior } = &parts;
+        let mask = posterior.model().mask();
+        let has_every_series = [names.len(), units.len(), dynamics.len()] == [mask.series(); 3];
+        Self::Error::check_intact("series", has_every_series && names.is_sorted_by(|a, b| a < b))?;
+        let is_whole = |band: &Band| band.mean.len() == times.len() && band.sd.len() == times.len();
+        Self::Error::check_intact(
+            "bands",
+            effects.len() == edges.len() && effects.iter().chain(dynamics).all(is_whole),
+        )?;
+        let allowed = mask.edges().map(|edge| [&names[edge.source], &names[edge.target]]);
+        Self::Error::check_intact(
             "edges",
-            format_args!("damaged"),
-            is_consistent,
-            "those of the model",
-        )
-        .map(|()| Self(contents))
+            allowed.eq(edges.iter().map(|edge| [&edge.source, &edge.target])),
+        )?;
+        Ok(Self(parts))
     }
 }
 
 impl Network {
-    /// Prepares the course, fits the model and tests its edges.
-    ///
-    /// Without a prior every edge between distinct series is allowed.
+    /// Fits the model and tests its edges.
     pub fn fit(
-        course: &Course,
-        prior: Option<&Prior>,
+        series: &NamedSeries,
         settings: &Settings,
-        Components { kernel, likelihood }: Components<'_>,
+        components: Components<'_>,
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
-        settings.check()?;
-        let learned = settings.hyperparameters == Hyperprior::Learned;
-        mcp_core::Error::check_setting(
-            "hyperparameters",
-            settings.hyperparameters,
-            learned || kernel.is_none(),
-            "learned when a kernel is given",
-        )?;
-        let prepared = course.prepare(settings.scale, learned)?;
-        let (data, names) = (&prepared.data, &prepared.names);
-        prior.map_or(Ok(()), |prior| prior.check(names, &course.known_names))?;
-        let mask = Mask::new(names.len(), |edge| {
-            prior.is_none_or(|prior| prior.allows(&names[edge.source], &names[edge.target]))
-        });
-        let mask = if settings.bias { mask.with_bias() } else { mask };
-
+        check(series, settings, components)?;
+        let mask =
+            if settings.bias { series.mask.clone().with_bias() } else { series.mask.clone() };
         monitor.checkpoint("hyperparameters", 0, 1)?;
-        let hyperparameters = match kernel {
-            Some(kernel) => Hyperparameters::learn_with(data, &mask, kernel)?,
-            None if learned => Hyperparameters::learn(data, &mask)?,
-            None => Hyperparameters::published(data, &mask)?,
+        let hyperparameters = match (components.kernel, settings.hyperparameters) {
+            (Some(kernel), _) => Hyperparameters::learn_with(&series.data, &mask, kernel)?,
+            (None, Hyperprior::Learned) => Hyperparameters::learn(&series.data, &mask)?,
+            (None, Hyperprior::Published) => Hyperparameters::published(&series.data, &mask)?,
         };
-        let model = Model::new(data, &mask, &hyperparameters)?;
+        let model = Model::new(&series.data, &mask, &hyperparameters)?;
         let seed = settings.seed.named("inference");
-        let posterior = match likelihood {
-            Some(likelihood) => Adam::default().run(&model, likelihood, seed, monitor),
-            None => model.infer(settings.inference, seed, monitor),
-        }?;
-        let p_values = match settings.surrogates {
-            0 => vec![f64::NAN; mask.edges().count()],
-            count => edge_p_values(
-                &model,
-                &prepared.surrogates,
-                count,
-                settings.seed.named("surrogates"),
-                monitor,
-            )?,
+        let posterior = match components.likelihood {
+            Some(likelihood) => Adam::default().run(&model, likelihood, seed, monitor)?,
+            None => {
+                components.inference.unwrap_or(&settings.inference).infer(&model, seed, monitor)?
+            }
         };
-
+        let usual_test = SurrogateTest(settings.surrogates);
+        let test = components.edge_test.unwrap_or(&usual_test);
+        let p_values =
+            test.p_values(&model, &series.constraint, settings.seed.named("surrogates"), monitor)?;
+        mcp_stats::Error::check_length(
+            "the edge test's list of p-values",
+            p_values.len(),
+            mask.edges().count(),
+        )?;
         monitor.checkpoint("predictions", 0, 1)?;
-        let times = grid(&data.times, settings.grid);
-        let (prediction, weights) = (posterior.at(&times)?, averaging_weights(&times));
-        let tested: Vec<_> =
-            mask.edges().zip(p_values.iter().zip(stats::benjamini_hochberg(&p_values))).collect();
-        let summarise = |&(edge, (&p_value, q_value)): &(Edge, (&f64, f64))| {
+        Self::summarise(series, posterior, &p_values, settings)
+    }
+
+    fn summarise(
+        series: &NamedSeries,
+        posterior: Posterior,
+        p_values: &[f64],
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let times = grid(series.data.times(), settings.grid);
+        let prediction = posterior.at(&times)?;
+        let weights = averaging_weights(&times);
+        let q_values = stats::benjamini_hochberg(p_values);
+        let summarise = |(index, edge): (usize, Edge)| {
             let (mean, sd) = prediction.weighted_effect(edge, &weights)?;
-            let (source, target) = (names[edge.source].clone(), names[edge.target].clone());
-            Some((
-                EdgeSummary {
-                    source,
-                    target,
-                    mean,
-                    sd,
-                    p_value,
-                    q_value,
-                    called: q_value <= settings.fdr,
-                },
-                prediction.effect(edge)?,
-            ))
+            let summary = EdgeSummary {
+                source: series.names[edge.source].clone(),
+                target: series.names[edge.target].clone(),
+                mean,
+                sd,
+                p_value: p_values[index],
+                q_value: q_values[index],
+                called: q_values[index] <= settings.fdr,
+            };
+            Some((summary, prediction.effect(edge)?))
         };
-        let (edges, effects) = tested.par_iter().filter_map(summarise).unzip();
+        let allowed: Vec<Edge> = series.mask.edges().collect();
+        let (edges, effects) = allowed.into_par_iter().enumerate().filter_map(summarise).unzip();
         let mut dynamics = prediction.outputs(OUTPUT_DRAWS, settings.seed.named("dynamics"))?;
-        for (band, (centre, scale)) in dynamics.iter_mut().zip(&prepared.units) {
+        for (band, (centre, scale)) in dynamics.iter_mut().zip(&series.units) {
             band.mean.iter_mut().for_each(|mean| *mean = centre + scale * *mean);
             band.sd.iter_mut().for_each(|sd| *sd *= scale);
         }
-
-        let (mut notes, explained) = (prepared.notes, model.temporal_signal());
-        notes.extend((explained < LEAST_SIGNAL).then_some(Note::NoTemporalSignal { explained }));
-        notes.extend((!posterior.diagnostics().converged()).then_some(Note::NotConverged));
-        let (group, kind) = (course.group().map(Into::into), course.kind());
-        Ok(Self(Contents {
-            group,
-            kind,
-            units: prepared.units,
-            whole: prepared.whole,
-            names: prepared.names,
+        let parts = Parts {
+            names: series.names.clone(),
+            units: series.units.clone(),
             posterior,
             times,
             edges,
             effects,
             dynamics,
-            notes,
-            understanding: Some(Understanding {
-                source: course.source.clone(),
-                version: env!("CARGO_PKG_VERSION").into(),
-                subject_column: course.subject_column.clone(),
-                prior: prior.map(Prior::orientation),
-            }),
-        }))
+        };
+        Ok(parts.try_into()?)
     }
 
-    /// Where the course came from; unknown in a fit that was saved in format version 1.
-    pub fn source(&self) -> Option<&mcp_core::Source> {
-        self.0.understanding.as_ref().map(|understood| &understood.source)
-    }
-
-    /// The input, the version and the design as it was understood, in sentences.
-    pub fn opening(&self) -> Vec<String> {
-        let mut all = Vec::new();
-        if let Some(Understanding { source, version, subject_column, prior }) =
-            &self.0.understanding
-        {
-            all.push(source.heading(version));
-            all.push(match subject_column {
-                Some(column) => format!("Subjects: from column {column:?}."),
-                None => "Subjects: no column is used.".into(),
-            });
-            let (edges, types) = (self.edges().len(), self.names().len());
-            all.push(match prior {
-                Some(orientation) => format!("Prior: read as {orientation}. It allows {edges} of the {} edges.", types * (types - 1)),
-                None => "Prior: none. Every edge is allowed, so an edge and its reverse fit alike, and directions say little.".into(),
-            });
-        }
-        all.push(format!("The values are {}.", self.kind()));
-        all
-    }
-
-    /// What the course's numbers are.
-    pub fn kind(&self) -> Values {
-        self.0.kind
-    }
-
-    /// A value of the dynamics, clipped to the possible range if the series are shares.
-    pub fn clip(&self, value: f64) -> f64 {
-        self.0.whole.map_or(value, |whole| value.clamp(0.0, whole))
+    /// What it is made of.
+    pub fn parts(&self) -> &Parts {
+        &self.0
     }
 
     /// Each sample's time and value as it was fitted, in the units of the dynamics.
-    pub fn observed(&self, series: &str) -> Result<Vec<[f64; 2]>, mcp_core::Error> {
+    pub fn observed(&self, series: &str) -> Result<Vec<[f64; 2]>, mcp_stats::Error> {
         let (position, data) = (self.position(series)?, self.0.posterior.model().data());
         let (centre, scale) = self.0.units[position];
         Ok(data
@@ -307,11 +255,6 @@ impl Network {
             .collect())
     }
 
-    /// Its course's group.
-    pub fn group(&self) -> Option<&str> {
-        self.0.group.as_deref()
-    }
-
     /// The series that were fitted, in the order of their positions in the [`posterior`](Self::posterior).
     pub fn names(&self) -> &[String] {
         &self.0.names
@@ -327,12 +270,12 @@ impl Network {
         &self.0.edges
     }
 
-    fn position(&self, name: &str) -> Result<usize, mcp_core::Error> {
+    fn position(&self, name: &str) -> Result<usize, mcp_stats::Error> {
         self.0
             .names
             .iter()
             .position(|known| known == name)
-            .ok_or_else(|| mcp_core::Error::unknown("series", name, &self.0.names))
+            .ok_or_else(|| mcp_stats::Error::unknown("series", name, &self.0.names))
     }
 
     fn find(&self, source: &str, target: &str) -> Option<usize> {
@@ -342,22 +285,22 @@ impl Network {
             .ok()
     }
 
-    fn edge_position(&self, source: &str, target: &str) -> Result<usize, mcp_core::Error> {
+    fn edge_position(&self, source: &str, target: &str) -> Result<usize, mcp_stats::Error> {
         self.position(source).and(self.position(target))?;
         let sources =
             self.0.edges.iter().filter(|edge| edge.target == target).map(|edge| &edge.source);
         self.find(source, target).ok_or_else(|| {
-            mcp_core::Error::unknown("allowed source of this target", source, sources)
+            mcp_stats::Error::unknown("allowed source of this target", source, sources)
         })
     }
 
     /// One edge's summary.
-    pub fn edge(&self, source: &str, target: &str) -> Result<&EdgeSummary, mcp_core::Error> {
+    pub fn edge(&self, source: &str, target: &str) -> Result<&EdgeSummary, mcp_stats::Error> {
         Ok(&self.0.edges[self.edge_position(source, target)?])
     }
 
     /// One edge's effect at the [`times`](Self::times).
-    pub fn effect(&self, source: &str, target: &str) -> Result<&Band, mcp_core::Error> {
+    pub fn effect(&self, source: &str, target: &str) -> Result<&Band, mcp_stats::Error> {
         Ok(&self.0.effects[self.edge_position(source, target)?])
     }
 
@@ -370,11 +313,11 @@ impl Network {
             .posterior
             .at(times)?
             .effect(edge)
-            .ok_or_else(|| mcp_core::Error::unknown("series", source, &self.0.names))?)
+            .ok_or_else(|| mcp_stats::Error::unknown("series", source, &self.0.names))?)
     }
 
     /// What the network predicts for a series at the [`times`](Self::times), without sampling noise.
-    pub fn dynamics(&self, series: &str) -> Result<&Band, mcp_core::Error> {
+    pub fn dynamics(&self, series: &str) -> Result<&Band, mcp_stats::Error> {
         Ok(&self.0.dynamics[self.position(series)?])
     }
 
@@ -383,13 +326,8 @@ impl Network {
         &self.0.posterior
     }
 
-    /// What was left out, and other things to know.
-    pub fn notes(&self) -> &[Note] {
-        &self.0.notes
-    }
-
     /// The edges that this network shares with another, in pairs.
-    pub(crate) fn shared_edges<'a>(
+    pub fn shared_edges<'a>(
         &'a self,
         other: &'a Self,
     ) -> impl Iterator<Item = (&'a EdgeSummary, &'a EdgeSummary)> {
@@ -412,6 +350,39 @@ impl Network {
                 / own.len() as f64,
         }
     }
+}
+
+fn check(
+    series: &NamedSeries,
+    settings: &Settings,
+    components: Components<'_>,
+) -> Result<(), mcp_stats::Error> {
+    use mcp_stats::Error;
+    settings.check()?;
+    for length in [series.names.len(), series.units.len()] {
+        Error::check_length("a list of the series", length, series.data.values().ncols())?;
+    }
+    Error::check_argument(
+        "the series' names",
+        &series.names,
+        series.names.is_sorted_by(|a, b| a < b),
+        "sorted and distinct",
+    )?;
+    let suits_kernel =
+        settings.hyperparameters == Hyperprior::Learned || components.kernel.is_none();
+    Error::check_setting(
+        "hyperparameters",
+        settings.hyperparameters,
+        suits_kernel,
+        "learned when a kernel is given",
+    )?;
+    let has_one_method = components.likelihood.is_none() || components.inference.is_none();
+    Error::check_argument(
+        "the method of inference",
+        components.inference,
+        has_one_method,
+        "left out when a likelihood is given",
+    )
 }
 
 /// The sampled times, and those of `count` even steps that are not next to one of them.

@@ -1,10 +1,8 @@
 use gp_core::{Cholesky, Gaussian, standard_normals};
-use mcp_core::{Rng, Seed, linalg::column, rand::RngExt};
+use mcp_stats::{Rng, Seed, linalg::column, rand::RngExt};
 use nalgebra::DMatrix;
 
-use crate::{
-    Diagnostics, Error, Model, inference::gibbs::draw_effects, process::scale_rows, product,
-};
+use crate::{Diagnostics, Error, Model, conditional::draw_effects, process::scale_rows, product};
 
 /// What is known about the effects and the smoothed series at the samples. [`at`](Self::at)
 /// carries that to any times.
@@ -14,13 +12,13 @@ pub struct Posterior {
     /// For each target and each of its sources: the mean and covariance over the samples.
     pub(crate) effects: Vec<Vec<Gaussian>>,
     pub(crate) features: Vec<Gaussian>,
-    pub(crate) dependence: Dependence,
+    pub(crate) dependence: Coupling,
     pub(crate) diagnostics: Diagnostics,
 }
 
 /// What joint draws need beyond each function's own distribution.
 #[derive(Clone, Debug)]
-pub(crate) enum Dependence {
+pub(crate) enum Coupling {
     None,
     /// The per-target family: S for each source, and the factor of C for each target.
     WithinTarget {
@@ -43,6 +41,35 @@ pub(crate) struct FeatureDraws {
 }
 
 impl Posterior {
+    /// A posterior in which every function is a Gaussian of its own over the samples. `effects` has, for
+    /// each target, one for each of its [sources](crate::Mask::sources), and `features` one for each series.
+    pub fn independent(
+        model: &Model,
+        effects: Vec<Vec<Gaussian>>,
+        features: Vec<Gaussian>,
+        converged: bool,
+    ) -> Result<Self, Error> {
+        let check = mcp_stats::Error::check_length;
+        check("the list of features", features.len(), model.mask.series())?;
+        check("the list of targets", effects.len(), model.mask.series())?;
+        for (target, own) in effects.iter().enumerate() {
+            check("a target's list of effects", own.len(), model.mask.sources(target).len())?;
+        }
+        for Gaussian { mean, covariance } in effects.iter().flatten().chain(&features) {
+            for length in [mean.len(), covariance.nrows(), covariance.ncols()] {
+                check("a function's mean or covariance", length, model.samples())?;
+            }
+            mcp_stats::Error::check_finite("a function's covariance", covariance)?;
+        }
+        Ok(Self {
+            model: model.clone(),
+            effects,
+            features,
+            dependence: Coupling::None,
+            diagnostics: Diagnostics::Other { converged },
+        })
+    }
+
     /// The model.
     pub fn model(&self) -> &Model {
         &self.model
@@ -55,7 +82,7 @@ impl Posterior {
 
     pub(crate) fn draw_features(&self, count: usize, seed: Seed) -> Result<FeatureDraws, Error> {
         let rng = &mut seed.named("features").rng();
-        let Dependence::Exact { draws } = &self.dependence else {
+        let Coupling::Exact { draws } = &self.dependence else {
             let values = self
                 .features
                 .iter()
@@ -84,11 +111,11 @@ impl Posterior {
         let (model, count) = (&self.model, features.count);
         let sources = &model.mask.sources[target];
         match &self.dependence {
-            Dependence::None => Ok(self.effects[target]
+            Coupling::None => Ok(self.effects[target]
                 .iter()
                 .map(|effect| effect.sample(count, rng))
                 .collect::<Result<_, _>>()?),
-            Dependence::Exact { draws } => {
+            Coupling::Exact { draws } => {
                 let mut effects = vec![DMatrix::zeros(model.samples(), count); sources.len()];
                 for (index, &pick) in features.picks.iter().enumerate() {
                     let (drawn, _) = draw_effects(model, target, &draws[pick], rng)?;
@@ -99,7 +126,7 @@ impl Posterior {
                 }
                 Ok(effects)
             }
-            Dependence::WithinTarget { shrunk, factors } => {
+            Coupling::WithinTarget { shrunk, factors } => {
                 // Matheron's rule: independent draws with covariance S, corrected by the target.
                 let means = model.with_bias_column(|series| self.features[series].mean.as_slice());
                 let times_mean = |source: usize, values: &DMatrix<f64>| {

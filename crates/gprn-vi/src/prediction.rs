@@ -1,7 +1,7 @@
 //! The posterior at any times, by Gaussian-process conditioning on the samples.
 
 use gp_core::{Cholesky, standard_normals};
-use mcp_core::{Seed, linalg::columns, stats};
+use mcp_stats::{Seed, linalg::columns, stats};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -75,7 +75,7 @@ impl Draws {
 impl Posterior {
     /// The posterior at up to 5,000 times, in any order.
     pub fn at(&self, times: &[f64]) -> Result<Prediction<'_>, Error> {
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_argument(
             "times",
             times.len(),
             (1..=MOST_TIMES).contains(&times.len()),
@@ -121,9 +121,9 @@ impl Prediction<'_> {
         numbers: usize,
         seed: Seed,
     ) -> Result<(FeatureDraws, Vec<DMatrix<f64>>), Error> {
-        mcp_core::Error::check_setting("draws", count, count >= 2, "at least 2")?;
+        mcp_stats::Error::check_argument("draws", count, count >= 2, "at least 2")?;
         let size = self.effects.map.nrows() + self.effects.map.ncols();
-        mcp_core::Error::check_limit(
+        mcp_stats::Error::check_limit(
             "numbers to draw at once",
             count.saturating_mul(numbers * size),
             2_000_000_000,

@@ -1,7 +1,7 @@
 //! The prior of one latent function at the samples, and what follows from it at other times.
 
 use gp_core::{Cholesky, Gaussian, standard_normals};
-use mcp_core::Rng;
+use mcp_stats::Rng;
 use nalgebra::{DMatrix, DVector};
 
 use crate::{Band, Error, product};

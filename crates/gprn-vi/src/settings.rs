@@ -1,27 +1,26 @@
 use gp_core::Kernel;
-use mcp_core::Seed;
+use mcp_stats::{Error, Seed};
 use serde::{Deserialize, Serialize};
 
-use crate::{Inference, Likelihood, Scale};
+use crate::{EdgeTest, Inference, InferenceMethod, Likelihood};
 
 /// Where the hyperparameters come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Hyperprior {
-    /// [`Hyperparameters::learn`](crate::Hyperparameters::learn), with counts weighed by their sampling variance.
+    /// [`Hyperparameters::learn`](crate::Hyperparameters::learn).
     #[default]
     Learned,
-    /// [`Hyperparameters::published`](crate::Hyperparameters::published), with all samples weighing the same.
+    /// [`Hyperparameters::published`](crate::Hyperparameters::published).
     Published,
 }
 
 /// The settings of a [`Network`](crate::Network).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
-    /// How the series are scaled; z-scores.
-    pub scale: Scale,
     /// Where the hyperparameters come from; learned.
     pub hyperparameters: Hyperprior,
     /// The method of inference; the sampler.
@@ -41,7 +40,6 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            scale: Scale::ZScore,
             hyperparameters: Hyperprior::Learned,
             inference: Inference::Gibbs,
             bias: false,
@@ -64,42 +62,32 @@ impl Settings {
     }
 
     /// Checks the ranges. [`Network::fit`](crate::Network::fit) calls this before any work.
-    pub fn check(&self) -> Result<(), mcp_core::Error> {
-        mcp_core::Error::check_setting(
-            "fdr",
-            self.fdr,
-            self.fdr > 0.0 && self.fdr < 1.0,
-            "between 0 and 1",
-        )?;
-        mcp_core::Error::check_setting(
+    pub fn check(&self) -> Result<(), Error> {
+        Error::check_setting("fdr", self.fdr, self.fdr > 0.0 && self.fdr < 1.0, "between 0 and 1")?;
+        let can_call =
+            self.surrogates <= 1_000_000 && (self.surrogates + 1) as f64 * self.fdr >= 1.0 - 1e-9;
+        let requirement = "0, or from 1 / fdr - 1 (or no edge could be called) to 1,000,000";
+        Error::check_setting(
             "surrogates",
             self.surrogates,
-            self.surrogates == 0
-                || (self.surrogates <= 1_000_000
-                    && (self.surrogates + 1) as f64 * self.fdr >= 1.0 - 1e-9),
-            "0, or from 1 / fdr - 1 (or no edge could be called) to 1,000,000",
+            self.surrogates == 0 || can_call,
+            requirement,
         )?;
-
-        mcp_core::Error::check_setting("grid", self.grid, self.grid <= 2000, "at most 2,000")
+        Error::check_setting("grid", self.grid, self.grid <= 2000, "at most 2,000")
     }
 }
 
-/// The parts of a [`Network`](crate::Network) that are code; the usual ones by default.
+/// The parts of a [`Network`](crate::Network) that are code; by default those that its settings name.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Components<'a> {
-    pub(crate) kernel: Option<&'a dyn Kernel>,
-    pub(crate) likelihood: Option<&'a dyn Likelihood>,
-}
-
-impl<'a> Components<'a> {
     /// Replaces the RBF kernel whose hyperparameters are [learned](crate::Hyperparameters::learn_with).
-    pub fn with_kernel(self, kernel: &'a dyn Kernel) -> Self {
-        Self { kernel: Some(kernel), ..self }
-    }
-
-    /// Replaces the normal noise. Inference is then by [`Adam`](crate::Adam), whatever the settings
-    /// say. The hyperparameters and the edge tests still assume normal noise.
-    pub fn with_likelihood(self, likelihood: &'a dyn Likelihood) -> Self {
-        Self { likelihood: Some(likelihood), ..self }
-    }
+    pub kernel: Option<&'a dyn Kernel>,
+    /// Replaces the normal noise. Inference is then by [`Adam`](crate::Adam) at its default settings.
+    /// The hyperparameters and the edge tests still assume normal noise.
+    pub likelihood: Option<&'a dyn Likelihood>,
+    /// Replaces the settings' `inference`.
+    pub inference: Option<&'a dyn InferenceMethod>,
+    /// Replaces the test against surrogate series.
+    pub edge_test: Option<&'a dyn EdgeTest>,
 }

@@ -11,7 +11,7 @@
 //! ```
 
 use gp_core::{Cholesky, Kernel, Stationary, standard_normals};
-use mcp_core::{
+use mcp_stats::{
     Annotations, Seed,
     rand::{RngExt, seq::SliceRandom},
 };
@@ -58,7 +58,7 @@ pub struct Simulated {
 impl Simulation {
     /// Draws the series.
     pub fn run(&self) -> Result<Simulated, Error> {
-        mcp_core::Error::check_setting("series", self.series, self.series >= 2, "at least 2")?;
+        mcp_stats::Error::check_setting("series", self.series, self.series >= 2, "at least 2")?;
         Data::check_size(self.times, self.series)?;
         let rng = &mut self.seed.named("simulation").rng();
         let mut times: Vec<f64> = (0..self.times).map(|_| rng.random_range(0.0..10.0)).collect();
@@ -110,7 +110,7 @@ impl Simulated {
     /// The noisy series as a wide table with a column `time`.
     pub fn table(&self) -> Result<Annotations, Error> {
         let mut table =
-            Annotations::new(self.data.times.len()).with_source(mcp_core::Source::Simulated);
+            Annotations::new(self.data.times.len()).with_source(mcp_stats::Source::Simulated);
         table.insert("time", self.data.times.clone())?;
         self.names()
             .into_iter()

@@ -1,12 +1,12 @@
 //! A posterior as plain data. Saved fits hold this, so its fields are a file format.
 
 use gp_core::{Cholesky, Description, Gaussian};
-use mcp_core::Error as Input;
+use mcp_stats::Error as Input;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::{
-    Data, Diagnostics, Edge, Error, Hyperparameters, Mask, Model, Posterior, posterior::Dependence,
+    Data, Diagnostics, Edge, Error, Hyperparameters, Mask, Model, Posterior, posterior::Coupling,
 };
 
 /// Matrices are column after column, and have a row per sample.
@@ -23,12 +23,12 @@ struct Stored {
     /// Each a mean and a covariance.
     effects: Vec<Vec<[Vec<f64>; 2]>>,
     features: Vec<[Vec<f64>; 2]>,
-    dependence: StoredDependence,
+    dependence: StoredCoupling,
     diagnostics: Diagnostics,
 }
 
 #[derive(Serialize, Deserialize)]
-enum StoredDependence {
+enum StoredCoupling {
     None,
     WithinTarget { shrunk: Vec<Vec<f64>>, factors: Vec<Vec<f64>> },
     Exact { draws: Vec<Vec<f64>> },
@@ -62,13 +62,13 @@ impl Serialize for Posterior {
             effects: self.effects.iter().map(gaussians).collect(),
             features: gaussians(&self.features),
             dependence: match &self.dependence {
-                Dependence::None => StoredDependence::None,
-                Dependence::WithinTarget { shrunk, factors } => StoredDependence::WithinTarget {
+                Coupling::None => StoredCoupling::None,
+                Coupling::WithinTarget { shrunk, factors } => StoredCoupling::WithinTarget {
                     shrunk: shrunk.iter().map(flat).collect(),
                     factors: factors.iter().map(|factor| flat(factor.lower())).collect(),
                 },
-                Dependence::Exact { draws } => {
-                    StoredDependence::Exact { draws: draws.iter().map(flat).collect() }
+                Coupling::Exact { draws } => {
+                    StoredCoupling::Exact { draws: draws.iter().map(flat).collect() }
                 }
             },
             diagnostics: self.diagnostics.clone(),
@@ -117,12 +117,7 @@ impl Stored {
             self.sources[target].binary_search(&source).is_ok()
         });
         let mask = if self.sources[0].contains(&series) { mask.with_bias() } else { mask };
-        Input::check_setting(
-            "sources",
-            format_args!("damaged"),
-            mask.sources == self.sources,
-            "those of a mask",
-        )?;
+        Input::check_intact("sources", mask.sources == self.sources)?;
         Input::check_length("the stored effects", self.effects.len(), series)?;
         let effects = self
             .effects
@@ -132,11 +127,11 @@ impl Stored {
         let (effects, features) =
             (effects.collect::<Result<_, _>>()?, gaussians(self.features, series)?);
         let dependence = match self.dependence {
-            StoredDependence::None => Dependence::None,
-            StoredDependence::Exact { draws } => {
-                Dependence::Exact { draws: matrices(draws, 1..=usize::MAX, series + 1)? }
+            StoredCoupling::None => Coupling::None,
+            StoredCoupling::Exact { draws } => {
+                Coupling::Exact { draws: matrices(draws, 1..=usize::MAX, series + 1)? }
             }
-            StoredDependence::WithinTarget { shrunk, factors } => Dependence::WithinTarget {
+            StoredCoupling::WithinTarget { shrunk, factors } => Coupling::WithinTarget {
                 shrunk: matrices(shrunk, series + 1..=series + 1, samples)?,
                 factors: matrices(factors, series..=series, samples)?
                     .into_iter()
@@ -149,6 +144,7 @@ impl Stored {
             series_noise: self.series_noise,
             effect_kernel: self.effect_kernel.kernel()?,
             target_noise: self.target_noise,
+            converged: true,
         };
         Ok(Posterior {
             model: Model::new(&data, &mask, &hyperparameters)?,

@@ -4,10 +4,10 @@ use gp_core::{Regression, standard_normals};
 use gprn_vi::{
     Adam, Data, Diagnostics, Edge, Gibbs, Hyperparameters, Inference, Likelihood, Mask, Model,
     Posterior, Seed, Silent, baselines,
-    metrics::{Estimate, Scores},
+    metrics::{Accuracy, Estimate},
     simulate::{Simulated, Simulation},
 };
-use mcp_core::stats;
+use mcp_stats::stats;
 use nalgebra::{DMatrix, DVector};
 use proptest::{
     prelude::*,
@@ -27,7 +27,7 @@ fn published(data: &Data, mask: &Mask) -> Model {
 fn elbo(posterior: &Posterior) -> Vec<f64> {
     match posterior.diagnostics() {
         Diagnostics::Variational { elbo, converged: true } => elbo.clone(),
-        Diagnostics::Adam { elbo } => vec![*elbo],
+        Diagnostics::Adam { elbo, .. } => vec![*elbo],
         other => panic!("{other:?}"),
     }
 }
@@ -182,10 +182,12 @@ fn learned_hyperparameters_recover_the_effects_and_beat_the_baselines() {
         .unwrap()
         .infer(Inference::Gibbs, Seed(0), &Silent)
         .unwrap();
-    let ours = Scores::new(&Estimate::of(&posterior, Seed(0)).unwrap(), &truth).unwrap();
+    let ours = Accuracy::new(&Estimate::of(&posterior, Seed(0)).unwrap(), &truth).unwrap();
     assert!(ours.r2_effects > 0.9 && ours.auroc == 1.0 && ours.r2_outputs > 0.98, "{ours:?}");
     for baseline in [baselines::linear(data, mask), baselines::rolling_linear(data, mask, 10)] {
-        assert!(Scores::new(&baseline.unwrap(), &truth).unwrap().rmse_effects > ours.rmse_effects);
+        assert!(
+            Accuracy::new(&baseline.unwrap(), &truth).unwrap().rmse_effects > ours.rmse_effects
+        );
     }
 }
 
@@ -205,9 +207,11 @@ fn baselines_solve_least_squares_and_metrics_rank_edges() {
     let truth = simulated(7, 3, 9);
     let effects = [((0, 1), 3.0), ((1, 2), -2.0), ((0, 2), 1.0)]
         .map(|((source, target), size)| (Edge { source, target }, vec![size; 9]));
-    let scores =
-        Scores::new(&Estimate { effects: effects.into(), outputs: truth.outputs.clone() }, &truth)
-            .unwrap();
+    let scores = Accuracy::new(
+        &Estimate { effects: effects.into(), outputs: truth.outputs.clone() },
+        &truth,
+    )
+    .unwrap();
     assert_eq!((scores.auroc, scores.f1, scores.r2_outputs), (7.0 / 8.0, 0.8, 1.0));
     assert!((scores.auprc - 5.0 / 6.0).abs() < 1e-12);
 }

@@ -22,7 +22,7 @@ mod ranking;
 mod signalling;
 
 pub use mcp_core::{self as core, GeneState, LigandReceptor, Prior, Snapshot};
-pub use mediators::{Link, Mediator, ProgramNetwork};
+pub use mediators::{Link, Mediator, ProgramNetwork, network_tables};
 pub use ranking::{Association, RankedPair};
 pub use signalling::Signalling;
 

@@ -116,3 +116,46 @@ impl<'a> ProgramNetwork<'a> {
         Self { links, mediators }
     }
 }
+
+/// The tables `ligand_receptor` and `mediators` of some named networks. `genes` are those that were measured.
+pub fn network_tables<'a>(
+    networks: &[(&'a str, ProgramNetwork<'a>)],
+    genes: &[String],
+) -> [mcp_core::Table<'a>; 2] {
+    let measured: std::collections::HashSet<&str> = genes.iter().map(String::as_str).collect();
+    let (mut links, mut mediators) = (Vec::new(), Vec::new());
+    for &(name, ref network) in networks {
+        for link in &network.links {
+            links.push([
+                name.into(),
+                link.ligand.into(),
+                link.receptor.into(),
+                link.sources.join("; ").into(),
+                link.targets.join("; ").into(),
+            ]);
+        }
+        for node in &network.mediators {
+            let is_measured = measured.contains(node.gene);
+            mediators.push([
+                name.into(),
+                node.gene.into(),
+                node.paths.into(),
+                node.cell_types.join("; ").into(),
+                node.is_in_program.into(),
+                is_measured.into(),
+            ]);
+        }
+    }
+    [
+        mcp_core::Table::from_rows(
+            "ligand_receptor",
+            ["program", "ligand", "receptor", "ligand_in", "receptor_in"],
+            links,
+        ),
+        mcp_core::Table::from_rows(
+            "mediators",
+            ["program", "gene", "paths", "cell_types", "in_program", "measured"],
+            mediators,
+        ),
+    ]
+}

@@ -121,7 +121,7 @@ impl Signalling {
 
     /// The counts of a random `share` of the pairs.
     pub fn with_fewer_pairs(&self, share: f64, seed: Seed) -> Result<Self, Error> {
-        mcp_core::Error::check_setting(
+        mcp_core::Error::check_argument(
             "share",
             share,
             share > 0.0 && share <= 1.0,

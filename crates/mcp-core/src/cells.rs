@@ -2,21 +2,22 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use nalgebra::DMatrix;
 
-use crate::{Annotations, Column, Error, Expression, Matrix, Source};
+use crate::{Annotations, Column, Error, Expression, Matrix, Monitor, Silent, Source};
 
 /// A cells x genes matrix with the names of both, per-cell columns and embeddings.
 ///
-/// Clones share the matrix. The [crate's example](crate) builds one.
+/// Clones share all of it. The [crate's example](crate) builds one.
 #[derive(Clone, Debug)]
 pub struct Cells<'a> {
     expression: Arc<dyn Expression + 'a>,
     layer: Option<String>,
-    names: Vec<String>,
-    genes: Vec<String>,
-    annotations: Annotations,
-    embeddings: BTreeMap<String, DMatrix<f64>>,
+    names: Arc<[String]>,
+    genes: Arc<[String]>,
+    annotations: Arc<Annotations>,
+    embeddings: BTreeMap<String, Arc<DMatrix<f64>>>,
     remarks: Vec<String>,
-    raw_detected: Option<Vec<f64>>,
+    raw_detected: Option<Arc<[f64]>>,
+    monitor: &'a dyn Monitor,
 }
 
 impl<'a> Cells<'a> {
@@ -33,8 +34,9 @@ impl<'a> Cells<'a> {
             expression: Arc::new(expression),
             layer: None,
             names: (0..cells).map(|row| row.to_string()).collect(),
-            genes,
-            annotations: Annotations::new(cells),
+            genes: genes.into(),
+            annotations: Annotations::new(cells).into(),
+            monitor: &Silent,
             embeddings: BTreeMap::new(),
             remarks: Vec::new(),
             raw_detected: None,
@@ -48,7 +50,7 @@ impl<'a> Cells<'a> {
     ) -> Result<Self, Error> {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         Error::check_length("the list of cell names", names.len(), self.len())?;
-        self.names = names;
+        self.names = names.into();
         Ok(self)
     }
 
@@ -58,13 +60,13 @@ impl<'a> Cells<'a> {
         name: impl Into<String>,
         column: impl Into<Column>,
     ) -> Result<Self, Error> {
-        self.annotations.insert(name, column)?;
+        Arc::make_mut(&mut self.annotations).insert(name, column)?;
         Ok(self)
     }
 
     /// Adds or replaces several per-cell columns.
     pub fn with_annotations(mut self, columns: Annotations) -> Result<Self, Error> {
-        self.annotations.extend(columns)?;
+        Arc::make_mut(&mut self.annotations).extend(columns)?;
         Ok(self)
     }
 
@@ -74,9 +76,19 @@ impl<'a> Cells<'a> {
         self
     }
 
+    /// Reports the progress of all work on these cells to `monitor`, which can also cancel it.
+    pub fn with_monitor(self, monitor: &'a dyn Monitor) -> Self {
+        Self { monitor, ..self }
+    }
+
+    /// The monitor of work on these cells.
+    pub fn monitor(&self) -> &'a dyn Monitor {
+        self.monitor
+    }
+
     /// Records where the cells came from.
     pub fn with_source(mut self, source: Source) -> Self {
-        self.annotations = self.annotations.with_source(source);
+        self.annotations = Arc::unwrap_or_clone(self.annotations).with_source(source).into();
         self
     }
 
@@ -88,7 +100,7 @@ impl<'a> Cells<'a> {
     /// Records how many genes each cell had before its values were scaled, which z-scores hide.
     pub fn with_raw_detected(mut self, genes: Vec<f64>) -> Result<Self, Error> {
         Error::check_length("the list of genes detected", genes.len(), self.len())?;
-        self.raw_detected = Some(genes);
+        self.raw_detected = Some(genes.into());
         Ok(self)
     }
 
@@ -111,11 +123,12 @@ impl<'a> Cells<'a> {
             layer: self.layer.clone(),
             names: cell_names,
             genes: gene_names,
-            annotations: self.annotations.select(cells),
+            annotations: self.annotations.select(cells).into(),
+            monitor: self.monitor,
             embeddings: self
                 .embeddings
                 .iter()
-                .map(|(name, values)| (name.clone(), values.select_rows(cells)))
+                .map(|(name, values)| (name.clone(), values.select_rows(cells).into()))
                 .collect(),
             remarks: self.remarks.clone(),
             raw_detected: self
@@ -137,7 +150,7 @@ impl<'a> Cells<'a> {
             values.nrows(),
             self.len(),
         )?;
-        self.embeddings.insert(name, values);
+        self.embeddings.insert(name, values.into());
         Ok(self)
     }
 
@@ -189,13 +202,14 @@ impl<'a> Cells<'a> {
 
     /// The embeddings, by name.
     pub fn embeddings(&self) -> impl Iterator<Item = (&str, &DMatrix<f64>)> {
-        self.embeddings.iter().map(|(name, values)| (name.as_str(), values))
+        self.embeddings.iter().map(|(name, values)| (name.as_str(), &**values))
     }
 
     /// An embedding. The error lists those present.
     pub fn embedding(&self, name: &str) -> Result<&DMatrix<f64>, Error> {
         self.embeddings
             .get(name)
+            .map(Arc::as_ref)
             .ok_or_else(|| Error::unknown("embedding", name, self.embeddings.keys()))
     }
 }

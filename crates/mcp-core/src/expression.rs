@@ -1,6 +1,6 @@
 use std::{fmt::Debug, ops::Range};
 
-use crate::{Error, Matrix, Monitor, Progress, matrix::Storage};
+use crate::{Error, Matrix, Progress, matrix::Storage};
 
 /// A cells x genes matrix that can be read in blocks of cells, any number of times and from
 /// several threads.
@@ -176,16 +176,16 @@ fn staged<P: Copy>(
 /// Maps every block of a matrix in parallel and merges the results, earlier cells first.
 ///
 /// The blocks and the order of merging depend on the number of cells alone, so floating-point
-/// sums are the same with any number of threads. Progress is reported in cells, under the name `stage`.
+/// sums are the same with any number of threads. `progress` advances by one for each cell.
 pub fn fold_blocks<T: Send>(
     expression: &dyn Expression,
-    (monitor, stage): (&dyn Monitor, &str),
+    progress: &Progress<'_>,
     map: impl Fn(&Block<'_>) -> Result<T, Error> + Sync,
     merge: impl Fn(T, T) -> T + Sync,
 ) -> Result<T, Error> {
     // Small enough to keep threads busy, large enough to amortise per-gene set-up.
     let block_cells = (expression.cells() / 4 + 1).clamp(256, 8192);
-    let progress = Progress::new(monitor, stage, expression.cells());
+
     let map = |block: &Block<'_>| progress.advance(block.rows.len()).and_then(|()| map(block));
     fold_range(expression, 0..expression.cells(), block_cells, &map, &merge)
 }

@@ -2,7 +2,7 @@
 //!
 //! [`Cells`] joins an [`Expression`] matrix to its labels. [`Units`] are the samples or niches
 //! across which cell types are compared, and a [`View`] is one cell type's units x features
-//! matrix. Results leave the libraries as [`Table`]s.
+//! matrix. Those, and everything else in `mcp-stats`, are re-exported here.
 //!
 //! ```
 //! use mcp_core::{Cells, Factor, Matrix};
@@ -16,44 +16,23 @@
 //! # Ok::<(), mcp_core::Error>(())
 //! ```
 
-mod annotations;
 mod cells;
-mod error;
 mod expression;
-mod factor;
 mod gene_sets;
-pub mod linalg;
 mod matrix;
-mod monitor;
-pub mod names;
-mod null;
-#[doc(hidden)]
-pub mod nullable;
 pub mod panel;
+mod preset;
 mod prior;
 pub mod roles;
-mod seed;
-mod source;
-pub mod stats;
 mod subset;
-mod table;
+mod tile;
 mod transpose;
-mod units;
 
-pub use annotations::{Annotations, Column};
 pub use cells::Cells;
-pub use error::{Error, quoted};
 pub use expression::{Block, Expression, fold_blocks};
-pub use factor::Factor;
 pub use gene_sets::{GeneSet, SignedGenes};
 pub use matrix::Matrix;
-pub use monitor::{Monitor, Progress, Silent};
-pub use nalgebra;
-pub use null::{NullModel, Surrogates};
+pub use mcp_stats::*;
+pub use preset::Preset;
 pub use prior::{GeneState, LigandReceptor, Orientation, Prior, Snapshot};
-pub use rand;
-pub use roles::Role;
-pub use seed::{Rng, Seed};
-pub use source::Source;
-pub use table::{Table, Value};
-pub use units::{Units, View};
+pub use roles::{ColumnChoice, Role};

@@ -9,7 +9,7 @@
 //! use mcp_core::{Matrix, panel::{Request, gather}};
 //!
 //! let matrix = Matrix::dense(3, 2, vec![1.0, 2.0, 3.0, 4.0, 5.0, 0.0])?;
-//! let panels = gather(&matrix, &[Request { cells: &[1, 2], genes: &[1] }], &mcp_core::Silent, |_cell, value| value)?;
+//! let panels = gather(&matrix, &[Request { cells: &[1, 2], genes: &[1] }], |_cell, value| value, &mcp_core::Silent)?;
 //! let values: Vec<_> = panels[0].gene(0).map(|entry| (entry.cell, entry.value)).collect();
 //! assert_eq!(values, [(0, 4.0)]);
 //! # Ok::<(), mcp_core::Error>(())
@@ -19,50 +19,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub use crate::tile::{Entry, Request, Tile};
 use crate::{
     Error, Expression, Monitor, fold_blocks,
     transpose::{self, UNWANTED},
 };
-
-/// The cells and genes of one panel.
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    /// Rows of the matrix, in rising order.
-    pub cells: &'a [usize],
-    /// Distinct columns of the matrix, in any order.
-    pub genes: &'a [usize],
-}
-
-/// A non-zero value of a gene.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Entry {
-    /// The cell's position in [`Request::cells`].
-    pub cell: u32,
-    /// The value.
-    pub value: f32,
-}
-
-/// A panel's genes for a run of its cells.
-#[derive(Clone, Debug)]
-pub struct Tile {
-    pub(crate) cells: Range<usize>,
-    /// Each gene's stretch of `entries`.
-    pub(crate) genes: Vec<Range<usize>>,
-    pub(crate) entries: Vec<Entry>,
-}
-
-impl Tile {
-    /// The positions of the tile's cells in the panel.
-    pub fn cells(&self) -> Range<usize> {
-        self.cells.clone()
-    }
-
-    /// The non-zero values of the panel's `gene`-th gene, by rising cell; none if there is no such gene.
-    #[inline]
-    pub fn gene(&self, gene: usize) -> &[Entry] {
-        self.genes.get(gene).map_or(&[], |stretch| &self.entries[stretch.clone()])
-    }
-}
 
 /// Chosen genes of chosen cells, stored sparsely, gene by gene.
 #[derive(Clone, Debug)]
@@ -100,8 +61,8 @@ impl Panel {
 pub fn gather(
     expression: &dyn Expression,
     requests: &[Request<'_>],
-    monitor: &dyn Monitor,
     transform: impl Fn(usize, f32) -> f32 + Sync,
+    monitor: &dyn Monitor,
 ) -> Result<Vec<Panel>, Error> {
     let wanted = requests
         .iter()
@@ -115,7 +76,7 @@ pub fn gather(
     };
     let tiles = fold_blocks(
         expression,
-        (monitor, "reading genes"),
+        &crate::Progress::new(monitor, "reading genes", expression.cells()),
         |block| {
             Ok(transpose::tiles(block, &wanted)
                 .into_par_iter()

@@ -121,6 +121,55 @@ impl Role {
     }
 }
 
+/// Which column, if any, has a [`Role`]. In serde it is nothing, an empty name or a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "Option<String>", into = "Option<String>")]
+pub enum ColumnChoice {
+    /// The one with a usual name, if there is one.
+    #[default]
+    ByName,
+    /// None.
+    Unused,
+    /// This one.
+    Named(String),
+}
+
+impl ColumnChoice {
+    /// The column that it stands for in a table.
+    pub fn find<'a>(
+        &'a self,
+        role: Role,
+        columns: &'a Annotations,
+    ) -> Result<Option<&'a str>, Error> {
+        match self {
+            Self::ByName => role.find(columns),
+            Self::Unused => Ok(None),
+            Self::Named(name) => Ok(Some(name)),
+        }
+    }
+}
+
+/// As a settings file gives it, where an empty name means none.
+impl From<Option<String>> for ColumnChoice {
+    fn from(setting: Option<String>) -> Self {
+        match setting {
+            None => Self::ByName,
+            Some(name) if name.is_empty() => Self::Unused,
+            Some(name) => Self::Named(name),
+        }
+    }
+}
+
+impl From<ColumnChoice> for Option<String> {
+    fn from(choice: ColumnChoice) -> Self {
+        match choice {
+            ColumnChoice::ByName => None,
+            ColumnChoice::Unused => Some(String::new()),
+            ColumnChoice::Named(name) => Some(name),
+        }
+    }
+}
+
 /// Whether two columns put the rows that both label into the same groups.
 fn group_alike(first: &Factor, second: &Factor) -> bool {
     let (mut forward, mut backward) = (HashMap::new(), HashMap::new());

@@ -77,7 +77,7 @@ pub(crate) fn check_rising(
 ) -> Result<(), Error> {
     let is_valid =
         positions.is_sorted_by(|a, b| a < b) && positions.last().is_none_or(|&last| last < len);
-    Error::check_setting(
+    Error::check_argument(
         what,
         format_args!("unsorted or out of range"),
         is_valid,

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::{
     Block,
     matrix::{Compressed, Storage},
-    panel::{Entry, Request, Tile},
+    tile::{Entry, Request, Tile},
 };
 
 /// The slot of a gene, or the position of a cell, that a request does not want.

@@ -39,7 +39,7 @@ proptest! {
             Matrix::csc(cells, genes, &columns.0[..], &columns.1[..], &columns.2[..])?,
         ] {
             let requests = [&chosen, &rest, &overlapping].map(|cells| Request { cells, genes: &wanted });
-            let panels = gather(&matrix, &requests, &mcp_core::Silent, |row, value| value + row as f32)?;
+            let panels = gather(&matrix, &requests, |row, value| value + row as f32, &mcp_core::Silent)?;
             for ((panel, request), (slot, gene)) in panels.iter().zip(requests).flat_map(|pair| wanted.iter().enumerate().map(move |gene| (pair, gene))) {
                 let expected = (0..).zip(request.cells).filter(|&(_, row)| dense[row * genes + gene] != 0.0).map(|(cell, row)| (cell, dense[row * genes + gene] + *row as f32));
                 prop_assert!(panel.gene(slot).map(|entry| (entry.cell, entry.value)).eq(expected));

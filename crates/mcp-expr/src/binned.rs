@@ -14,8 +14,7 @@ use rayon::prelude::*;
 
 use crate::{
     Cohort,
-    screen::Request,
-    targets::{LANES, Targets},
+    targets::{LANES, Query, Targets},
 };
 
 const BINS: usize = 64;
@@ -68,7 +67,7 @@ pub(crate) struct Binned {
 /// types, and no value may be negative.
 pub(crate) fn correlate(
     cohort: &Cohort<'_>,
-    requests: &[(&Request<'_>, &Targets)],
+    requests: &[(&Query<'_>, &Targets)],
 ) -> Result<Vec<Binned>, Error> {
     let (genes, bins) = (cohort.cells().genes().len(), Bins::new(cohort.scaled_range));
     let mut places = vec![None; cohort.cells().len()];
@@ -111,7 +110,7 @@ pub(crate) fn correlate(
         add_scaled(first.as_flattened_mut(), 1.0, later.as_flattened());
         first
     })?;
-    let of_request = |(index, (request, targets)): (usize, &(&Request<'_>, &Targets))| {
+    let of_request = |(index, (request, targets)): (usize, &(&Query<'_>, &Targets))| {
         let mut all = vec![f64::NAN; request.genes.len() * request.scores.len()];
         for (&gene, out) in request.genes.iter().zip(all.chunks_mut(request.scores.len())) {
             let of_gene = (0..targets.lanes.len())
@@ -129,7 +128,7 @@ pub(crate) fn correlate(
 /// whether the bins are too coarse.
 fn bin_ranks(
     cohort: &Cohort<'_>,
-    requests: &[(&Request<'_>, &Targets)],
+    requests: &[(&Query<'_>, &Targets)],
     places: &[Option<Place>],
     bins: Bins,
 ) -> Result<(Vec<[u32; BINS]>, Vec<bool>), Error> {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use mcp_core::{
     linalg::{Basis, columns},
     panel::Panel,
@@ -7,18 +9,18 @@ use rayon::prelude::*;
 
 use crate::{confounders::Confounders, labels::Labels, values::Survey};
 
-/// The cells of one type. Every per-cell list is in the order of [`rows`](Self::rows).
+/// The cells of one type; clones share them. Every per-cell list is in the order of [`rows`](Self::rows).
 #[derive(Clone, Debug)]
 pub struct CellType {
     pub(crate) name: String,
-    pub(crate) rows: Vec<usize>,
-    pub(crate) units: Vec<usize>,
-    pub(crate) counts: Vec<usize>,
-    pub(crate) genes: Vec<usize>,
-    pub(crate) nonzeros: Vec<u32>,
+    pub(crate) rows: Arc<[usize]>,
+    pub(crate) units: Arc<[usize]>,
+    pub(crate) counts: Arc<[usize]>,
+    pub(crate) genes: Arc<[usize]>,
+    pub(crate) nonzeros: Arc<[u32]>,
 
     /// Quality, then the covariates, of which the batches' come last.
-    pub(crate) confounders: DMatrix<f64>,
+    pub(crate) confounders: Arc<DMatrix<f64>>,
     batch_regressors: usize,
 }
 
@@ -51,13 +53,14 @@ impl CellType {
             Self {
                 name: chosen.names[index].clone(),
                 rows: members.iter().map(|&at| used[at]).collect(),
-                units,
-                counts,
+                units: units.into(),
+                counts: counts.into(),
                 genes: (0..genes).filter(|&gene| nonzeros[gene] > 0 && !excluded[gene]).collect(),
-                nonzeros,
+                nonzeros: nonzeros.into(),
                 confounders: DMatrix::from_fn(members.len(), regressors.len(), |cell, column| {
                     regressors[column][members[cell]]
-                }),
+                })
+                .into(),
                 batch_regressors: confounders.batch_regressors,
             }
         };
@@ -124,7 +127,7 @@ impl CellType {
                 sums[unit] += value;
             }
         }
-        sums.iter().zip(&self.counts).map(|(sum, &count)| sum / count as f64).collect()
+        sums.iter().zip(self.counts()).map(|(sum, &count)| sum / count as f64).collect()
     }
 
     /// The [`unit_means`](Self::unit_means) of some genes, by their positions in a panel of this type's cells.
@@ -147,7 +150,7 @@ impl CellType {
                 );
             }
             sums.chunks(ways)
-                .zip(&self.counts)
+                .zip(self.counts())
                 .map(|(sums, &count)| sums.iter().sum::<f64>() / count as f64)
                 .collect()
         };

@@ -1,7 +1,7 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use mcp_core::{
-    Block, Cells, Factor, Monitor, Silent, Units,
+    Block, Cells, Factor, Monitor, Progress, Units,
     panel::{self, Panel, Request},
 };
 use nalgebra::DMatrix;
@@ -9,72 +9,53 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::{
-    CellType, Design, Error, Grouping, Quality, Scale, Understanding, confounders::Confounders,
-    labels::Labels, quality, values::Survey,
+    CellType, Design, Error, Grouping, Profile, Quality, Scale, Understanding,
+    confounders::Confounders, labels::Labels, quality, values::Survey,
 };
 
 /// Checked cells, sorted into cell types and units.
 ///
-/// The [crate's example](crate) builds one.
+/// Clones share the cells and nearly everything else. The [crate's example](crate) builds one.
 #[derive(Clone, Debug)]
 pub struct Cohort<'a> {
-    cells: &'a Cells<'a>,
-    units: Units,
+    cells: Cells<'a>,
+    units: Arc<Units>,
     types: Vec<CellType>,
     scale: Scale,
     design: Design,
     understanding: Understanding,
     kept_contrasts: Vec<Vec<f64>>,
     unmatched_exclusions: Vec<String>,
-    profiles: BTreeMap<String, Profile>,
-    contacts: Vec<[usize; 3]>,
+    profiles: Arc<BTreeMap<String, Profile>>,
+    contacts: Arc<[[usize; 3]]>,
     positions_digest: Option<u64>,
     /// For each row of the matrix: its type, and the factor that scales it to 10,000.
-    pub(crate) type_of: Vec<Option<u32>>,
-    pub(crate) size_factors: Vec<f64>,
+    pub(crate) type_of: Arc<[Option<u32>]>,
+    pub(crate) size_factors: Arc<[f64]>,
     /// For each row: how many of its values are not zero.
-    pub(crate) detected: Vec<u32>,
+    pub(crate) detected: Arc<[u32]>,
     pub(crate) has_negatives: bool,
     /// Bounds on the positive [scaled](Self::scaled) values.
     pub(crate) scaled_range: [f32; 2],
-    monitor: &'a dyn Monitor,
-}
-
-/// What one cell type's RNA is made of.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Profile {
-    /// The type's cells.
-    pub cells: usize,
-    /// Each gene's share, roughly if the values are logarithms.
-    pub shares: Vec<f64>,
 }
 
 impl<'a> Cohort<'a> {
     /// Checks the labels, and reads the matrix once to check its values and recognise their scale.
-    pub fn new(cells: &'a Cells<'a>, design: &Design) -> Result<Self, Error> {
-        Self::monitored(cells, design, &Silent)
-    }
-
-    /// The same, with a monitor that follows this pass over the matrix and all later ones.
-    pub fn monitored(
-        cells: &'a Cells<'a>,
-        design: &Design,
-        monitor: &'a dyn Monitor,
-    ) -> Result<Self, Error> {
+    /// This pass and all later ones report to the cells' [monitor](Cells::with_monitor).
+    pub fn new(cells: &Cells<'a>, design: &Design) -> Result<Self, Error> {
         let labels = Labels::new(cells, design)?;
         let confounders = Confounders::new(cells, design, &labels)?;
         let units = confounders.units(cells, design, &labels)?;
 
         let (chosen, others) = (&labels.chosen, &labels.others);
-        let survey = Survey::new(cells, &chosen.of_cells, chosen.names.len(), monitor)?;
+        let survey = Survey::new(cells, &chosen.of_cells, chosen.names.len())?;
         let values = survey.recognise(cells, &chosen.of_cells, design.scale)?;
         let scale = values.scale;
         let (quality, qualities) = quality::measure(cells, design, &labels, &survey, scale)?;
         let mut profiles = survey.profiles(&chosen.names, &chosen.of_cells, scale);
         if !others.names.is_empty() {
             // Cells that are not analysed may hold anything, and then only give no profile.
-            match Survey::new(cells, &others.of_cells, others.names.len(), monitor) {
+            match Survey::new(cells, &others.of_cells, others.names.len()) {
                 Err(Error::NotFinite { .. }) => {}
                 survey => profiles.extend(survey?.profiles(&others.names, &others.of_cells, scale)),
             }
@@ -83,7 +64,7 @@ impl<'a> Cohort<'a> {
         let types = CellType::all(&labels, &survey, &excluded, &qualities, &confounders);
 
         let grouping = |column: &str, groups| Grouping { column: column.into(), groups };
-        let donors = design.donor_column(cells)?.zip(units.donors());
+        let donors = design.donor_column(cells)?.zip(units.clusters());
         let understanding = Understanding {
             source: cells.source().clone(),
             version: env!("CARGO_PKG_VERSION").into(),
@@ -100,14 +81,14 @@ impl<'a> Cohort<'a> {
         };
         Ok(Self {
             types,
-            cells,
-            units,
+            cells: cells.clone(),
+            units: units.into(),
             scale,
             design: design.clone(),
             understanding,
             kept_contrasts: confounders.kept_contrasts,
-            profiles,
-            contacts: Vec::new(),
+            profiles: profiles.into(),
+            contacts: Arc::new([]),
             positions_digest: None,
             unmatched_exclusions,
             size_factors: survey
@@ -115,17 +96,16 @@ impl<'a> Cohort<'a> {
                 .iter()
                 .map(|&(total, _)| if total > 0.0 { 1e4 / total } else { 0.0 })
                 .collect(),
-            type_of: labels.chosen.of_cells,
+            type_of: labels.chosen.of_cells.into(),
             detected: survey.cells.iter().map(|&(_, detected)| detected).collect(),
             has_negatives: survey.smallest < 0.0,
             scaled_range: survey.scaled_range(scale),
-            monitor,
         })
     }
 
     /// The cells it was made from.
-    pub fn cells(&self) -> &'a Cells<'a> {
-        self.cells
+    pub fn cells(&self) -> &Cells<'a> {
+        &self.cells
     }
 
     /// The same cells in other units, such as niches. `unit_of_rows` has an entry for each row of the
@@ -141,32 +121,31 @@ impl<'a> Cohort<'a> {
             self.cells.len(),
         )?;
         let is_sorted = units.names().is_sorted_by(|a, b| a < b);
-        mcp_core::Error::check_setting(
+        mcp_core::Error::check_argument(
             "units",
             format_args!("unsorted"),
             is_sorted,
             "sorted by name, without repeats",
         )?;
         for cell_type in &mut self.types {
-            cell_type.counts = vec![0; units.len()];
-            for (unit, &row) in cell_type.units.iter_mut().zip(&cell_type.rows) {
-                let index = unit_of_rows[row].unwrap_or(usize::MAX);
-                *cell_type.counts.get_mut(index).ok_or(mcp_core::Error::OutOfRange {
-                    what: "unit",
-                    index,
-                    len: units.len(),
-                })? += 1;
-                *unit = index;
+            let mut counts = vec![0; units.len()];
+            let of_cells: Arc<[usize]> =
+                cell_type.rows.iter().map(|&row| unit_of_rows[row].unwrap_or(usize::MAX)).collect();
+            for &index in of_cells.iter() {
+                let out_of_range =
+                    mcp_core::Error::OutOfRange { what: "unit", index, len: units.len() };
+                *counts.get_mut(index).ok_or(out_of_range)? += 1;
             }
+            (cell_type.units, cell_type.counts) = (of_cells, counts.into());
         }
         // Slides are centred apart, which takes any batch with it.
-        Ok(Self { units, kept_contrasts: Vec::new(), ..self })
+        Ok(Self { units: units.into(), kept_contrasts: Vec::new(), ..self })
     }
 
     /// Notes which cells may have exchanged transcripts. Each entry has three rows of the matrix: a cell,
     /// a cell of another type that it touches, and a nearby cell of that type that it does not.
     pub fn with_contacts(self, contacts: Vec<[usize; 3]>) -> Self {
-        Self { contacts, ..self }
+        Self { contacts: contacts.into(), ..self }
     }
 
     /// Notes the coordinates that its niches were made from, so that a fit knows them again.
@@ -190,7 +169,7 @@ impl<'a> Cohort<'a> {
             Vec::from_iter(self.types.iter().map(|own| own.name.clone())),
             vec![None; self.cells.len()],
         );
-        let cells = self.types.iter().flat_map(|own| own.rows.iter().zip(&own.units));
+        let cells = self.types.iter().flat_map(|own| own.rows.iter().zip(own.units()));
         cells.for_each(|(&row, &unit)| units[row] = Some(unit));
         let types = Factor::from_codes(
             &names,
@@ -296,7 +275,8 @@ impl<'a> Cohort<'a> {
                 .iter()
                 .map(|&(cell_type, genes)| Request { cells: &cell_type.rows, genes })
                 .collect();
-            let panels = panel::gather(self.cells.expression(), &wanted, self.monitor, &transform)?;
+            let panels =
+                panel::gather(self.cells.expression(), &wanted, &transform, self.monitor())?;
             results.extend(
                 panels
                     .into_par_iter()
@@ -315,7 +295,7 @@ impl<'a> Cohort<'a> {
 
     /// The monitor that long work on it reports to.
     pub fn monitor(&self) -> &'a dyn Monitor {
-        self.monitor
+        self.cells.monitor()
     }
 
     /// One pass over the matrix.
@@ -325,7 +305,8 @@ impl<'a> Cohort<'a> {
         map: impl Fn(&Block<'_>) -> Result<T, mcp_core::Error> + Sync,
         merge: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, mcp_core::Error> {
-        mcp_core::fold_blocks(self.cells.expression(), (self.monitor, stage), map, merge)
+        let progress = Progress::new(self.monitor(), stage, self.cells.len());
+        mcp_core::fold_blocks(self.cells.expression(), &progress, map, merge)
     }
 
     /// Splits genes into runs whose panels fit the memory budget.

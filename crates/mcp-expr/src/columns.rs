@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcp_core::{Cells, Column, Factor, Role, linalg::Basis, names, roles};
+use mcp_core::{Cells, Column, ColumnChoice, Factor, Role, linalg::Basis, names, roles};
 
 use crate::{Design, Error};
 
@@ -29,13 +29,29 @@ impl Design {
     /// The column of samples; `None` if all cells are one sample.
     pub fn sample_column<'a>(&'a self, cells: &'a Cells<'_>) -> Result<Option<&'a str>, Error> {
         let columns = cells.annotations();
-        match self.sample.as_str() {
-            "" => Ok(None),
-            "sample" if columns.resolve("sample").is_none() => {
-                Ok(Role::Sample.find(columns)?.or(Some("sample")))
-            }
-            name => Ok(Some(name)),
+        match &self.sample {
+            ColumnChoice::ByName if columns.resolve("sample").is_some() => Ok(Some("sample")),
+            // Asking for a column that is not there gives the error that lists those that are.
+            ColumnChoice::ByName => Ok(Role::Sample.find(columns)?.or(Some("sample"))),
+            choice => Ok(choice.find(Role::Sample, columns)?),
         }
+    }
+
+    /// The column of cell types; `None` if all cells are of one type.
+    pub fn type_column(&self) -> Option<&str> {
+        match &self.cell_type {
+            ColumnChoice::ByName => Some("cell_type"),
+            ColumnChoice::Named(name) => Some(name),
+            ColumnChoice::Unused => None,
+        }
+    }
+
+    /// Every cell's type, before any are merged or left out.
+    pub fn types(&self, cells: &Cells<'_>) -> Result<Factor, Error> {
+        Ok(match self.type_column() {
+            Some(name) => cells.annotations().factor(name)?.into_owned(),
+            None => Factor::from_labels((0..cells.len()).map(|_| "all")),
+        })
     }
 
     /// Every cell's sample. A label such as `NA` or `doublet` counts as none.
@@ -48,11 +64,7 @@ impl Design {
 
     /// The column of donors that applies to these cells, if any.
     pub fn donor_column<'a>(&'a self, cells: &'a Cells<'_>) -> Result<Option<&'a str>, Error> {
-        match self.donor.as_deref() {
-            Some("") => Ok(None),
-            Some(name) => Ok(Some(name)),
-            None => Ok(Role::Donor.find(cells.annotations())?),
-        }
+        Ok(self.donor.find(Role::Donor, cells.annotations())?)
     }
 
     /// The donor of each level of `samples`, which labels the given rows. A sample without a donor is its own.
@@ -162,11 +174,11 @@ impl Design {
                 .iter()
                 .any(|covariate| columns.resolve(covariate) == columns.resolve(name))
         };
-        let (column, is_used) = match self.batch.as_deref() {
-            Some("") => return Ok(None),
-            Some(name) if is_declared(name) => return Ok(None),
-            Some(name) => (name, true),
-            None => {
+        let (column, is_used) = match &self.batch {
+            ColumnChoice::Unused => return Ok(None),
+            ColumnChoice::Named(name) if is_declared(name) => return Ok(None),
+            ColumnChoice::Named(name) => (name.as_str(), true),
+            ColumnChoice::ByName => {
                 let mut named = Role::Batch.candidates(columns.names());
                 named.retain(|name| !is_declared(name));
                 let (mut shared, mut too_fine) = (Vec::new(), None);

@@ -89,7 +89,7 @@ impl Confounders {
         });
         let units = Units::new(labels.samples.levels()).with_covariates(covariates)?;
         match design.donors(cells, &labels.used, &labels.samples)? {
-            Some(donors) => Ok(units.with_donors(donors)?),
+            Some(donors) => Ok(units.with_clusters(donors)?),
             None => Ok(units),
         }
     }

@@ -1,19 +1,20 @@
 use std::collections::BTreeMap;
 
+use mcp_core::ColumnChoice;
 use serde::{Deserialize, Serialize};
 
 use crate::Scale;
 
 /// Which columns, cell types and genes of the input make up a [`Cohort`](crate::Cohort).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Design {
-    /// The column of cell types; `cell_type`. If empty, all cells are of one type, `all`.
-    pub cell_type: String,
-    /// The column of samples; `sample`, or a column with another [usual name](mcp_core::Role) if
-    /// there is none. If empty, all cells are one sample.
-    pub sample: String,
+    /// The column of cell types; by default `cell_type`. Without one, all cells are of one type, `all`.
+    pub cell_type: ColumnChoice,
+    /// The column of samples; by default `sample`, else one with another usual name. Without one,
+    /// all cells are one sample.
+    pub sample: ColumnChoice,
     /// The cell types to use, in this order; if empty, all of them, sorted, less labels
     /// such as `Doublet` that [name no type](mcp_core::roles::is_unassigned).
     pub cell_types: Vec<String>,
@@ -21,11 +22,11 @@ pub struct Design {
     pub merge: BTreeMap<String, Vec<String>>,
     /// Samples to leave out.
     pub exclude_samples: Vec<String>,
-    /// The column of donors. By default one with a [usual name](mcp_core::Role); an empty name means none.
-    pub donor: Option<String>,
-    /// The column of batches to adjust for. By default one with a usual name, if most samples share
-    /// their batch with another; an empty name means none.
-    pub batch: Option<String>,
+    /// The column of donors.
+    pub donor: ColumnChoice,
+    /// The column of batches to adjust for. One that is found by name counts only if most samples
+    /// share their batch with another.
+    pub batch: ColumnChoice,
     /// The column that programs will be tested against. If the batches determine it, that one
     /// contrast between them is not adjusted for.
     pub phenotype: Option<String>,
@@ -48,35 +49,13 @@ pub struct Design {
     pub memory_mb: Option<usize>,
 }
 
-impl Default for Design {
-    fn default() -> Self {
-        Self {
-            cell_type: "cell_type".into(),
-            sample: "sample".into(),
-            cell_types: Vec::new(),
-            merge: BTreeMap::new(),
-            exclude_samples: Vec::new(),
-            donor: None,
-            batch: None,
-            phenotype: None,
-            classes: Vec::new(),
-            numbers: Vec::new(),
-            quality: None,
-            covariates: Vec::new(),
-            exclude_genes: Vec::new(),
-            scale: None,
-            memory_mb: None,
-        }
-    }
-}
-
 impl Design {
     /// The part of the design that scoring needs: all samples, and no donors, batches or covariates.
     pub fn for_scoring(&self) -> Self {
         Self {
             exclude_samples: Vec::new(),
-            donor: Some(String::new()),
-            batch: Some(String::new()),
+            donor: ColumnChoice::Unused,
+            batch: ColumnChoice::Unused,
             phenotype: None,
             classes: Vec::new(),
             numbers: Vec::new(),

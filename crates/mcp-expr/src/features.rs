@@ -1,5 +1,7 @@
 //! The per-cell features of each cell type, in which programs are sought.
 
+use std::sync::Arc;
+
 use mcp_core::{
     Progress,
     linalg::{Operand, add_scaled, column},
@@ -9,11 +11,11 @@ use nalgebra::DMatrix;
 use crate::{Cohort, Error, ScaledGenes, pca, variable_genes, varimax::varimax};
 
 /// One cell type's cells x features matrix, with the cells in the order of
-/// [`CellType::rows`](crate::CellType::rows).
+/// [`CellType::rows`](crate::CellType::rows). Clones share the values.
 #[derive(Clone, Debug)]
 pub struct Features {
     names: Vec<String>,
-    values: Values,
+    values: Arc<Values>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +31,7 @@ impl Features {
     pub fn new(names: Vec<String>, values: DMatrix<f64>) -> Result<Self, Error> {
         mcp_core::Error::check_length("the list of feature names", names.len(), values.ncols())?;
         mcp_core::Error::check_finite("the matrix of features", &values)?;
-        Ok(Self { names, values: Values::Dense(values) })
+        Ok(Self { names, values: Arc::new(Values::Dense(values)) })
     }
 
     /// The features' names.
@@ -39,12 +41,12 @@ impl Features {
 
     /// For a [`signature`], its genes that could not be used.
     pub fn missing_genes(&self) -> &[String] {
-        if let Values::Signature(signature) = &self.values { &signature.missing } else { &[] }
+        if let Values::Signature(signature) = &*self.values { &signature.missing } else { &[] }
     }
 
     /// The number of cells.
     pub fn cells(&self) -> usize {
-        match &self.values {
+        match &*self.values {
             Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
                 values.nrows()
             }
@@ -55,7 +57,7 @@ impl Features {
 
     /// For each cell, the weighted sum of some features. A feature that does not exist counts as zero.
     pub fn combine(&self, weights: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
-        match &self.values {
+        match &*self.values {
             Values::Genes(genes) => genes.combine(weights),
             Values::Signature(signature) => {
                 let weight: f64 = weights
@@ -84,16 +86,16 @@ impl Features {
     /// The components that stand above noise become `RC1`, `RC2`, ...; the space that they span,
     /// and distances in it, are unchanged.
     pub fn rotated(mut self) -> Result<Self, Error> {
-        let Values::Components(pca::Components { mut scores, signal_loadings }) = self.values
-        else {
+        let Values::Components(pca::Components { scores, signal_loadings }) = &*self.values else {
             return Ok(self);
         };
+        let mut scores = scores.clone();
         let (cells, count) = (scores.nrows(), signal_loadings.ncols());
         let leading = Operand::from_columns(&scores.as_slice()[..cells * count], cells, count);
-        let turned = leading.times(Operand::of(&varimax(&signal_loadings)?));
+        let turned = leading.times(Operand::of(&varimax(signal_loadings)?));
         scores.columns_mut(0, count).copy_from(&turned);
         (0..count).for_each(|index| self.names[index] = format!("RC{}", index + 1));
-        Ok(Self { names: self.names, values: Values::Dense(scores) })
+        Ok(Self { names: self.names, values: Arc::new(Values::Dense(scores)) })
     }
 
     /// The share of the features' summed variance that regression on one value per cell explains.
@@ -101,14 +103,11 @@ impl Features {
         let mut scaled = values.to_vec();
         mcp_core::stats::standardise(&mut scaled);
         mcp_core::linalg::normalise(&mut scaled);
-        let (explained, total) = (0..self.names.len()).map(|feature| self.column(feature)).fold(
-            (0.0, 0.0),
-            |(explained, total), column| {
-                let squares =
-                    mcp_core::stats::mean_and_sd(&column).1.powi(2) * (column.len() as f64 - 1.0);
-                (explained + mcp_core::linalg::dot(&column, &scaled).powi(2), total + squares)
-            },
-        );
+        let (mut explained, mut total) = (0.0, 0.0);
+        for column in (0..self.names.len()).map(|feature| self.column(feature)) {
+            explained += mcp_core::linalg::dot(&column, &scaled).powi(2);
+            total += mcp_core::stats::mean_and_sd(&column).1.powi(2) * (column.len() as f64 - 1.0);
+        }
         explained / total
     }
 
@@ -138,7 +137,7 @@ pub fn principal_components(
         let found = pca::components(&scaled, components, cohort.monitor())?;
         Ok(Features {
             names: (1..=found.scores.ncols()).map(|number| format!("PC{number}")).collect(),
-            values: Values::Components(found),
+            values: Arc::new(Values::Components(found)),
         })
     })
 }
@@ -148,7 +147,7 @@ pub fn scaled_genes(cohort: &Cohort<'_>, genes: usize) -> Result<Vec<Features>, 
     from_variable_genes(cohort, genes, |genes, scaled| {
         Ok(Features {
             names: genes.iter().map(|&gene| cohort.cells().genes()[gene].clone()).collect(),
-            values: Values::Genes(scaled),
+            values: Arc::new(Values::Genes(scaled)),
         })
     })
 }
@@ -174,7 +173,7 @@ pub fn embedding(cohort: &Cohort<'_>, name: &str) -> Result<Vec<Features>, Error
     let of_type = |rows: &[usize]| {
         let values = all.select_rows(rows);
         match values.iter().position(|value| !value.is_finite()) {
-            None => Ok(Features { names: names.clone(), values: Values::Dense(values) }),
+            None => Ok(Features { names: names.clone(), values: Arc::new(Values::Dense(values)) }),
             Some(at) => {
                 let (cell, feature) = (
                     cohort.cells().names()[rows[at % rows.len()]].clone(),
@@ -195,6 +194,6 @@ pub fn signature(
 ) -> Result<Features, Error> {
     Ok(Features {
         names: vec!["signature".into()],
-        values: Values::Signature(crate::overall_expression(cohort, cell_type, genes)?),
+        values: Arc::new(Values::Signature(crate::overall_expression(cohort, cell_type, genes)?)),
     })
 }

@@ -72,22 +72,26 @@ impl Labels {
         }
         let kept = types.select(rows);
         if kept.levels().is_empty() && !cells.is_empty() {
-            let column = if types.levels().is_empty() { &design.cell_type } else { &design.sample };
+            let column = if types.levels().is_empty() {
+                design.type_column()
+            } else {
+                design.sample_column(cells)?
+            };
             return Err(Error::Missing {
-                column: column.clone(),
+                column: column.unwrap_or_default().into(),
                 cell: cells.names()[0].clone(),
                 count: cells.len(),
             });
         }
 
-        let names = if design.cell_types.is_empty() || design.cell_type.is_empty() {
+        let names = if design.cell_types.is_empty() || design.type_column().is_none() {
             types.levels()
         } else {
             &design.cell_types
         };
         mcp_core::Error::check_unique("cell type", names)?;
         mcp_core::Error::check_limit(
-            &format!("cell types in column {:?}", design.cell_type),
+            &format!("cell types in column {:?}", design.type_column().unwrap_or_default()),
             names.len(),
             MOST_TYPES,
         )?;
@@ -116,10 +120,7 @@ fn check_present(types: &Factor, names: &[String]) -> Result<(), mcp_core::Error
 }
 
 fn merged_types(cells: &Cells<'_>, design: &Design) -> Result<Factor, Error> {
-    if design.cell_type.is_empty() {
-        return Ok(Factor::from_labels((0..cells.len()).map(|_| "all")));
-    }
-    let labels = cells.annotations().factor(&design.cell_type)?;
+    let labels = design.types(cells)?;
     let merged: Vec<String> = design.merge.values().flatten().cloned().collect();
     mcp_core::Error::check_unique("merged cell type", &merged)?;
     check_present(&labels, &merged)?;

@@ -43,7 +43,7 @@ mod variable;
 mod varimax;
 
 pub use cell_type::CellType;
-pub use cohort::{Cohort, Profile};
+pub use cohort::Cohort;
 pub use columns::Batches;
 pub use design::Design;
 pub use encoding::{Conversion, Encoding, Logs};
@@ -53,7 +53,7 @@ pub use overall::{OverallExpression, overall_expression};
 pub use quality::Quality;
 pub use scaled::ScaledGenes;
 pub use understanding::{Batching, Grouping, Reading, Understanding};
-pub use values::Scale;
+pub use values::{Profile, Scale};
 pub use variable::variable_genes;
 
 /// Why cells cannot be analysed.

@@ -74,8 +74,8 @@ pub fn rank_sum_tests<T: Send>(
         let panels = panel::gather(
             cohort.cells().expression(),
             &requests,
-            cohort.monitor(),
             |row, value| cohort.scaled(row, value),
+            cohort.monitor(),
         )?;
         results.par_extend(panels.par_iter().zip(batch).map(|(panel, unit)| {
             keep(unit, test(cohort, unit, &rows[unit], panel, tie_correction))

@@ -21,16 +21,16 @@ pub struct OverallExpression {
 ///
 /// Genes fall into 50 equal bins by mean expression. The expectation over random controls with the
 /// same count in each bin is a weighted mean of the bins, so nothing is sampled. For bulk data, make
-/// each sample a cell, and leave the design's `cell_type` and `sample` empty.
+/// each sample a cell, and leave the design's `cell_type` and `sample` unused.
 ///
 /// ```
-/// use mcp_core::{Cells, Matrix, SignedGenes};
+/// use mcp_core::{Cells, ColumnChoice, Matrix, SignedGenes};
 /// use mcp_expr::{Cohort, Design, overall_expression};
 ///
 /// let tpm: Vec<f32> = (0..600).map(|at| if at == 200 { 900.5 } else { 100.5 }).collect();
 /// let bulk = Cells::new(Matrix::dense(3, 200, tpm)?, (0..200).map(|gene| format!("g{gene}")))?;
 /// let mut design = Design::default();
-/// (design.cell_type, design.sample) = (String::new(), String::new());
+/// (design.cell_type, design.sample) = (ColumnChoice::Unused, ColumnChoice::Unused);
 /// let signature = SignedGenes { up: vec!["g0".into()], down: Vec::new() };
 /// let scores = overall_expression(&Cohort::new(&bulk, &design)?, "all", &signature)?.scores;
 /// assert!(scores[1] > 1.0 && scores[0] < 0.0);

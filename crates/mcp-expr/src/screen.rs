@@ -9,7 +9,7 @@
 //! let simulated = Simulation::small().run()?;
 //! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
 //! let cell_type = &cohort.types()[0];
-//! let request = screen::Request { cell_type, genes: cell_type.genes(), scores: &[cell_type.quality().to_vec()] };
+//! let request = screen::Query { cell_type, genes: cell_type.genes(), scores: &[cell_type.quality().to_vec()] };
 //! let correlations = screen::pearson(&cohort, &[request])?;
 //! assert_eq!(correlations[0].values.nrows(), cell_type.genes().len());
 //! # Ok::<(), mcp_expr::Error>(())
@@ -22,24 +22,14 @@ use mcp_core::{
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+pub use crate::targets::Query;
 use crate::{
-    CellType, Cohort, Error, binned,
+    Cohort, Error, binned,
     ranks::Ranker,
     targets::{LANES, Targets},
 };
 
-/// The genes and scores to correlate in one cell type.
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    /// The cell type.
-    pub cell_type: &'a CellType,
-    /// Distinct columns of the matrix.
-    pub genes: &'a [usize],
-    /// The scores, each with one value per cell of the type.
-    pub scores: &'a [Vec<f64>],
-}
-
-/// The answer to one [`Request`].
+/// The answer to one [`Query`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Correlations {
@@ -57,7 +47,7 @@ impl Correlations {
 }
 
 /// Pearson's correlations of normalised genes with scores.
-pub fn pearson(cohort: &Cohort<'_>, requests: &[Request<'_>]) -> Result<Vec<Correlations>, Error> {
+pub fn pearson(cohort: &Cohort<'_>, requests: &[Query<'_>]) -> Result<Vec<Correlations>, Error> {
     correlate(cohort, requests, false, |jobs| in_panels(cohort, jobs, false))
 }
 
@@ -65,7 +55,7 @@ pub fn pearson(cohort: &Cohort<'_>, requests: &[Request<'_>]) -> Result<Vec<Corr
 /// get their average rank.
 pub fn partial_spearman(
     cohort: &Cohort<'_>,
-    requests: &[Request<'_>],
+    requests: &[Query<'_>],
 ) -> Result<Vec<Correlations>, Error> {
     correlate(cohort, requests, true, |jobs| in_panels(cohort, jobs, true))
 }
@@ -75,7 +65,7 @@ pub fn partial_spearman(
 /// a gene whose values fall into very few bins.
 pub fn quick_partial_spearman(
     cohort: &Cohort<'_>,
-    requests: &[Request<'_>],
+    requests: &[Query<'_>],
 ) -> Result<Vec<Correlations>, Error> {
     let types = std::collections::BTreeSet::from_iter(
         requests.iter().map(|request| request.cell_type.name()),
@@ -99,7 +89,7 @@ pub fn quick_partial_spearman(
 /// Replaces the correlations that the bins were too coarse for by exact ones.
 fn rank_coarse_genes(
     cohort: &Cohort<'_>,
-    jobs: &[(&Request<'_>, &Targets)],
+    jobs: &[(&Query<'_>, &Targets)],
     all: &mut [binned::Binned],
 ) -> Result<(), Error> {
     let genes: Vec<Vec<usize>> = jobs
@@ -107,11 +97,8 @@ fn rank_coarse_genes(
         .zip(&*all)
         .map(|((request, _), binned)| binned.coarse.iter().map(|&at| request.genes[at]).collect())
         .collect();
-    let requests: Vec<Request<'_>> = jobs
-        .iter()
-        .zip(&genes)
-        .map(|(&(request, _), genes)| Request { genes, ..*request })
-        .collect();
+    let requests: Vec<Query<'_>> =
+        jobs.iter().zip(&genes).map(|(&(request, _), genes)| Query { genes, ..*request }).collect();
     let exact_jobs: Vec<_> =
         requests.iter().zip(jobs).map(|(request, &(_, targets))| (request, targets)).collect();
     for ((binned, exact), request) in
@@ -128,9 +115,9 @@ fn rank_coarse_genes(
 /// `work` gives each job's correlations, gene after gene. Requests without scores are no job.
 fn correlate(
     cohort: &Cohort<'_>,
-    requests: &[Request<'_>],
+    requests: &[Query<'_>],
     ranked: bool,
-    work: impl FnOnce(&[(&Request<'_>, &Targets)]) -> Result<Vec<Vec<f64>>, Error>,
+    work: impl FnOnce(&[(&Query<'_>, &Targets)]) -> Result<Vec<Vec<f64>>, Error>,
 ) -> Result<Vec<Correlations>, Error> {
     let (cells, genes) = (cohort.cells().len(), cohort.cells().genes().len());
     for request in requests {
@@ -152,7 +139,7 @@ fn correlate(
         requests.iter().zip(&targets).filter(|(request, _)| !request.scores.is_empty()),
     ))?
     .into_iter();
-    let assemble = |(request, targets): (&Request<'_>, &Targets)| {
+    let assemble = |(request, targets): (&Query<'_>, &Targets)| {
         let rows =
             if request.scores.is_empty() { Vec::new() } else { results.next().unwrap_or_default() };
         Correlations {
@@ -165,7 +152,7 @@ fn correlate(
 
 fn in_panels(
     cohort: &Cohort<'_>,
-    jobs: &[(&Request<'_>, &Targets)],
+    jobs: &[(&Query<'_>, &Targets)],
     ranked: bool,
 ) -> Result<Vec<Vec<f64>>, Error> {
     let (mut owners, mut pieces) = (Vec::new(), Vec::new());

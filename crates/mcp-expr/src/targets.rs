@@ -6,7 +6,18 @@ use mcp_core::{
 };
 use rayon::prelude::*;
 
-use crate::screen::Request;
+use crate::CellType;
+
+/// The genes and scores to correlate in one cell type.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    /// The cell type.
+    pub cell_type: &'a CellType,
+    /// Distinct columns of the matrix.
+    pub genes: &'a [usize],
+    /// The scores, each with one value per cell of the type.
+    pub scores: &'a [Vec<f64>],
+}
 
 /// One cache line of a cell's targets. The last lane sums the squares of the gene's values.
 pub(crate) const LANES: usize = 8;
@@ -21,7 +32,7 @@ pub(crate) struct Targets {
 }
 
 impl Targets {
-    pub fn new(request: &Request<'_>, ranked: bool) -> Result<Self, mcp_core::Error> {
+    pub fn new(request: &Query<'_>, ranked: bool) -> Result<Self, mcp_core::Error> {
         let cells = request.cell_type.rows().len();
         let mut basis = Basis::intercept(cells);
         request

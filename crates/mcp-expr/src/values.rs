@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mcp_core::{Block, Cells, Monitor, fold_blocks};
+use mcp_core::{Block, Cells, Progress, fold_blocks};
 use serde::{Deserialize, Serialize};
 
-use crate::{Encoding, Error, Profile, encoding::Sample};
+use crate::{Encoding, Error, encoding::Sample};
 
 /// What the values of a matrix are, and so how they are normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,16 @@ impl std::fmt::Display for Scale {
     }
 }
 
+/// What one cell type's RNA is made of.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The type's cells.
+    pub cells: usize,
+    /// Each gene's share, roughly if the values are logarithms.
+    pub shares: Vec<f64>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Survey {
     /// For each cell: the sum of its values, and how many are not zero.
@@ -45,16 +55,11 @@ pub(crate) struct Survey {
 
 impl Survey {
     /// Surveys the cells that have a type.
-    pub fn new(
-        cells: &Cells<'_>,
-        type_of: &[Option<u32>],
-        types: usize,
-        monitor: &dyn Monitor,
-    ) -> Result<Self, Error> {
+    pub fn new(cells: &Cells<'_>, type_of: &[Option<u32>], types: usize) -> Result<Self, Error> {
         let genes = cells.genes().len();
         let survey = fold_blocks(
             cells.expression(),
-            (monitor, "checking values"),
+            &Progress::new(cells.monitor(), "checking values", cells.len()),
             |block| Ok(Self::of_block(block, type_of, types, genes)),
             Self::merge,
         )?;

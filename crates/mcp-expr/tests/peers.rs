@@ -79,7 +79,7 @@ fn partial_spearman_matches_ppcor() {
     let cells = cells(false);
     let cohort = Cohort::new(&cells, &Design::default()).unwrap();
     let score = matrix(include_str!("fixtures/pcs.csv")).column(0).as_slice().to_vec();
-    let request = screen::Request {
+    let request = screen::Query {
         cell_type: &cohort.types()[0],
         genes: &Vec::from_iter(0..60),
         scores: &[score],

@@ -36,7 +36,7 @@ proptest! {
         let mut design = Design::default();
         (design.quality, design.scale, design.memory_mb) = (Some("q".into()), Some(Scale::AsGiven), Some(0));
         let cohort = Cohort::new(&cells, &design)?;
-        let request = [screen::Request { cell_type: &cohort.types()[0], genes: &[2, 0], scores: std::slice::from_ref(&score) }];
+        let request = [screen::Query { cell_type: &cohort.types()[0], genes: &[2, 0], scores: std::slice::from_ref(&score) }];
         let (linear, ranked) = (screen::pearson(&cohort, &request)?, screen::partial_spearman(&cohort, &request)?);
         for (row, gene) in [2, 0].into_iter().enumerate() {
             let gene: Vec<f64> = values.iter().skip(gene).step_by(3).map(|&value| value.into()).collect();
@@ -97,7 +97,7 @@ fn simulated_genes_follow_their_loadings() {
     let cohort = Cohort::new(&simulated.cells, &Design::default()).unwrap();
     let (cell_type, truth) = (&cohort.types()[0], &simulated.truth[0]);
     let activity: Vec<f64> = cell_type.units().iter().map(|&unit| truth.activity[unit]).collect();
-    let request = screen::Request { cell_type, genes: cell_type.genes(), scores: &[activity] };
+    let request = screen::Query { cell_type, genes: cell_type.genes(), scores: &[activity] };
     let correlations = screen::pearson(&cohort, &[request]).unwrap().remove(0).values;
     let planted = cell_type.genes().iter().zip(&correlations).filter_map(|(&gene, r)| {
         Some(r * truth.genes["type1"].get(&simulated.cells.genes()[gene])?.signum())
@@ -125,7 +125,7 @@ fn quick_ranks_give_nearly_the_exact_correlations() {
             .map(scores)
             .collect();
         let requests = cohort.types().iter().zip(&scores).map(|(cell_type, scores)| {
-            screen::Request { cell_type, genes: cell_type.genes(), scores }
+            screen::Query { cell_type, genes: cell_type.genes(), scores }
         });
         let requests: Vec<_> = requests.collect();
         let [exact, quick] = [screen::partial_spearman, screen::quick_partial_spearman]

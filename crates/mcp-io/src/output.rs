@@ -140,7 +140,7 @@ impl Output {
 
     fn stage(&mut self, name: &str) -> Result<PathBuf, Error> {
         let is_new = is_plain(name) && !self.names.iter().any(|known| known == name);
-        mcp_core::Error::check_setting("name", name, is_new, "a plain file name, given once")
+        mcp_core::Error::check_argument("name", name, is_new, "a plain file name, given once")
             .map_err(at(&self.folder))?;
         self.names.push(name.into());
         Ok(self.staging.path().join(name))

@@ -181,7 +181,7 @@ impl Expression for OnDisk {
         Error::check_range(&cells, self.cells())?;
         let matrix = self
             .read(cells.clone())
-            .map_err(|problem| Error::Source(at(&self.path)(problem).into()))?;
+            .map_err(|problem| Error::Undelivered(at(&self.path)(problem).into()))?;
         Ok(Block::new(cells.start, matrix))
     }
 }

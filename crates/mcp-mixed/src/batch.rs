@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use mcp_core::linalg::{dot, vectorised};
+use mcp_stats::linalg::{dot, vectorised};
 
 use crate::{
     Criterion, Error, TTest,
@@ -79,12 +79,12 @@ impl Batch {
     /// `None` if nothing can be tested: the covariate is constant or determined by the other fixed
     /// effects, or it leaves no degree of freedom between the groups.
     pub fn test(&self, covariate: &[f64]) -> Result<Option<GroupEffect>, Error> {
-        mcp_core::Error::check_length(
+        mcp_stats::Error::check_length(
             "the group-level covariate",
             covariate.len(),
             self.sums.group_class.len(),
         )?;
-        let (centre, scale) = mcp_core::stats::mean_and_sd(covariate);
+        let (centre, scale) = mcp_stats::stats::mean_and_sd(covariate);
         if !scale.is_finite()
             && let Some(row) = covariate.iter().position(|value| !value.is_finite())
         {

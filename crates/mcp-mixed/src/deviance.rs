@@ -4,7 +4,7 @@
 //! ratio taken relative to the variance of an inner mean. In balanced designs the deviance is
 //! convex in these parameters, and t = 0 is variance zero.
 
-use mcp_core::linalg::{add_scaled, vectorised};
+use mcp_stats::linalg::{add_scaled, vectorised};
 
 use crate::{
     grouping::Role,

@@ -1,4 +1,4 @@
-use mcp_core::{linalg::symmetric_eigen, stats};
+use mcp_stats::{linalg::symmetric_eigen, stats};
 use nalgebra::{DMatrix, DVector};
 
 use crate::{
@@ -50,7 +50,7 @@ pub struct FTest {
 
 /// A fitted [`Model`].
 #[derive(Clone, Debug)]
-pub struct Fit {
+pub struct MixedFit {
     names: Vec<String>,
     aliased: Vec<String>,
     /// Each term with the positions of its coefficients.
@@ -67,7 +67,7 @@ pub struct Fit {
     termination: Termination,
 }
 
-impl Fit {
+impl MixedFit {
     /// The name of the intercept's coefficient.
     pub const INTERCEPT: &str = "(Intercept)";
 
@@ -186,7 +186,7 @@ impl Fit {
                     return Err(Error::Aliased { name: name.into() });
                 }
                 None => {
-                    return Err(mcp_core::Error::unknown("coefficient", name, &self.names).into());
+                    return Err(mcp_stats::Error::unknown("coefficient", name, &self.names).into());
                 }
             }
         }
@@ -208,7 +208,7 @@ impl Fit {
     /// Tests all the coefficients of a fixed effect together.
     pub fn term(&self, name: &str) -> Result<FTest, Error> {
         let unknown = || {
-            mcp_core::Error::unknown(
+            mcp_stats::Error::unknown(
                 "fixed effect",
                 name,
                 self.terms.iter().map(|(known, _)| known),
@@ -252,7 +252,7 @@ impl Fit {
     /// The variance of a factor's random intercepts.
     pub fn variance(&self, factor: &str) -> Result<f64, Error> {
         let unknown = || {
-            mcp_core::Error::unknown(
+            mcp_stats::Error::unknown(
                 "grouping factor",
                 factor,
                 self.variances.iter().map(|(known, _)| known),

@@ -1,6 +1,6 @@
 //! Decides how each random factor is eliminated from the likelihood.
 
-use mcp_core::Factor;
+use mcp_stats::Factor;
 
 use crate::{Error, Model};
 
@@ -105,7 +105,7 @@ impl Grouping {
                 mean_size: rows as f64 / levels(index) as f64,
             });
         }
-        mcp_core::Error::check_limit(
+        mcp_stats::Error::check_limit(
             "levels in crossed factors other than the largest",
             grouping.dense_columns,
             MOST_DENSE_LEVELS,

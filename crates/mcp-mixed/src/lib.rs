@@ -29,14 +29,16 @@ mod grouping;
 mod jet;
 mod model;
 mod newton;
+mod predicted;
 mod sums;
 
 pub use batch::{Batch, GroupEffect};
 pub use deviance::Criterion;
-pub use fit::{FTest, Fit, TTest};
-pub use mcp_core::{self as core, Column, Factor};
+pub use fit::{FTest, MixedFit, TTest};
+pub use mcp_stats::{self as core, Column, Factor};
 pub use model::Model;
 pub use newton::Termination;
+pub use predicted::Predicted;
 
 /// Why a model cannot be built or fitted.
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +46,7 @@ pub use newton::Termination;
 pub enum Error {
     /// A length, name or limit is wrong.
     #[error(transparent)]
-    Input(#[from] mcp_core::Error),
+    Input(#[from] mcp_stats::Error),
     /// A value is missing, NaN or infinite.
     #[error("{column:?} is missing or not finite in row {row} (counted from 0)")]
     Missing {

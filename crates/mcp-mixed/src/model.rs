@@ -1,6 +1,6 @@
-use mcp_core::{Column, Factor};
+use mcp_stats::{Column, Factor};
 
-use crate::{Batch, Criterion, Error, Fit, grouping::Grouping, jet::MOST_FACTORS, sums::Sums};
+use crate::{Batch, Criterion, Error, MixedFit, grouping::Grouping, jet::MOST_FACTORS, sums::Sums};
 
 /// A response, its fixed effects and its random intercepts. An intercept is always included.
 ///
@@ -38,7 +38,7 @@ impl Model {
         self.check(name, column.len(), |row| column.is_present(row))?;
         let term = self.terms.len();
         self.terms.push(name.into());
-        mcp_core::Error::check_unique("fixed effect", &self.terms)?;
+        mcp_stats::Error::check_unique("fixed effect", &self.terms)?;
         self.regressors.extend(
             column.regressors(name)?.into_iter().map(|(name, values)| Regressor {
                 term,
@@ -58,11 +58,11 @@ impl Model {
         self.check(name, groups.len(), |row| groups.code(row).is_some())?;
         if self.factors.iter().any(|(known, _)| known == name) {
             return Err(
-                mcp_core::Error::Duplicate { kind: "grouping factor", name: name.into() }.into()
+                mcp_stats::Error::Duplicate { kind: "grouping factor", name: name.into() }.into()
             );
         }
         self.factors.push((name.into(), groups));
-        mcp_core::Error::check_limit("grouping factors", self.factors.len(), MOST_FACTORS)?;
+        mcp_stats::Error::check_limit("grouping factors", self.factors.len(), MOST_FACTORS)?;
         Ok(self)
     }
 
@@ -72,7 +72,7 @@ impl Model {
         rows: usize,
         is_present: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
-        mcp_core::Error::check_length(&format!("{name:?}"), rows, self.response.len())?;
+        mcp_stats::Error::check_length(&format!("{name:?}"), rows, self.response.len())?;
         match (0..rows).find(|&row| !is_present(row)) {
             Some(row) => Err(Error::Missing { column: name.into(), row }),
             None => Ok(()),
@@ -80,12 +80,12 @@ impl Model {
     }
 
     /// Fits the model. Coefficients that earlier ones determine are left out, and listed in the fit.
-    pub fn fit(&self, criterion: Criterion) -> Result<Fit, Error> {
+    pub fn fit(&self, criterion: Criterion) -> Result<MixedFit, Error> {
         let finest = (0..self.factors.len())
             .rev()
             .max_by_key(|&factor| self.factors[factor].1.levels().len());
         let grouping = Grouping::new(self, finest)?;
-        Fit::new(self, &Sums::new(self, &grouping, false)?, criterion)
+        MixedFit::new(self, &Sums::new(self, &grouping, false)?, criterion)
     }
 
     /// Prepares REML fits of this model plus one covariate that is constant within each level of
@@ -94,7 +94,7 @@ impl Model {
         let names = || self.factors.iter().map(|(name, _)| name);
         let factor = names()
             .position(|name| name == group)
-            .ok_or_else(|| mcp_core::Error::unknown("grouping factor", group, names()))?;
+            .ok_or_else(|| mcp_stats::Error::unknown("grouping factor", group, names()))?;
         Ok(Batch::new(Sums::new(self, &Grouping::new(self, Some(factor))?, true)?))
     }
 }

@@ -90,7 +90,7 @@ fn solve<const K: usize>(
         }
         for row in active().filter(|&row| row != pivot) {
             let factor = matrix[row][pivot] / pivot_row[pivot];
-            mcp_core::linalg::add_scaled(&mut matrix[row], -factor, &pivot_row);
+            mcp_stats::linalg::add_scaled(&mut matrix[row], -factor, &pivot_row);
             right[row] -= factor * right[pivot];
         }
     }

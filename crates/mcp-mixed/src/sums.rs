@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_core::{linalg::add_scaled, stats::mean};
+use mcp_stats::{linalg::add_scaled, stats::mean};
 
 use crate::{
     Error, Model,
@@ -83,7 +83,7 @@ impl Sums {
         for (i, column) in fixed.columns.iter().enumerate() {
             let target = &mut within[at(dense_columns + i, 0)..];
             for (j, other) in fixed.columns[..=i].iter().enumerate() {
-                target[dense_columns + j] = mcp_core::linalg::dot(column, other);
+                target[dense_columns + j] = mcp_stats::linalg::dot(column, other);
             }
             for levels in &grouping.dense {
                 levels.iter().zip(column).for_each(|(&level, value)| target[level] += value);
@@ -184,7 +184,7 @@ impl FixedColumns {
         // Rows of the Cholesky factor of the centred columns kept so far.
         let mut factor: Vec<Vec<f64>> = Vec::new();
         let mut add_if_new = |values: &[f64]| {
-            use mcp_core::linalg::dot;
+            use mcp_stats::linalg::dot;
             let centre = mean(values);
             let centred: Vec<f64> = values.iter().map(|value| value - centre).collect();
             let mut row = Vec::new();

@@ -1,7 +1,7 @@
 //! The likelihood against its dense definition, and degenerate input.
 
-use mcp_core::{Seed, rand::RngExt};
 use mcp_mixed::{Criterion, Error, Factor, Model, Termination};
+use mcp_stats::{Seed, rand::RngExt};
 use nalgebra::{DMatrix, DVector};
 use proptest::{
     prelude::*,
@@ -57,6 +57,15 @@ proptest! {
 
         let (factors, best) = ([inner, other], [fit.variance("inner")?, fit.variance("other")?, fit.residual_variance()]);
         prop_assert!((dense_reml(&y, x, &factors, &best) - fit.deviance()).abs() < 1e-7);
+        // The residuals are the residual variance times V⁻¹ (y - X b), and each intercept sums its group's.
+        let predicted = model.predict(&fit)?;
+        for ((name, codes), variance) in ["inner", "other"].into_iter().zip(&factors).zip(best) {
+            let sums = factor(codes).groups().into_iter().map(|rows| rows.iter().map(|&row| predicted.residuals()[row]).sum::<f64>());
+            for (intercept, sum) in predicted.random_effects(name)?.iter().zip(sums) {
+                prop_assert!((intercept - sum * variance / best[2]).abs() < 1e-7);
+            }
+        }
+        prop_assert!(mcp_stats::linalg::dot(predicted.residuals(), x).abs() < 1e-6);
         for (which, change) in (0..3).flat_map(|which| [(which, -0.01), (which, 0.01)]) {
             let mut moved = best;
             moved[which] = (moved[which] + change).max(0.0);

@@ -131,7 +131,7 @@ impl Figure {
                     .iter()
                     .filter(|link| link.0 == at - 1 && link.2 == *name)
                     .map(|link| rank(&earlier[at - 1], &link.1));
-                mcp_core::stats::mean(&Vec::from_iter(sources)).abs().to_bits()
+                mcp_stats::stats::mean(&Vec::from_iter(sources)).abs().to_bits()
             });
         }
         let height = 17.0 * columns.iter().map(Vec::len).max().unwrap_or(0).max(2) as f64;

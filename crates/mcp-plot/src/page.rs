@@ -1,4 +1,4 @@
-use mcp_core::{Table, Value};
+use mcp_stats::{Table, Value};
 
 use crate::{Figure, canvas::escaped};
 

@@ -1,4 +1,4 @@
-use mcp_core::stats;
+use mcp_stats::stats;
 
 use crate::{
     Colour, Figure,

@@ -1,7 +1,7 @@
 //! Every figure is well-formed, bounded in size, and keeps its labels as text.
 
-use mcp_core::Table;
 use mcp_plot::{Arrow, Colour, Figure, HeatMap, Map, Page, Plot};
+use mcp_stats::Table;
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},

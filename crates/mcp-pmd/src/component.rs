@@ -1,6 +1,11 @@
-use mcp_core::linalg::{column, dot};
+use mcp_stats::{
+    Units, View,
+    linalg::{column, dot},
+};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, deflation::Residuals};
 
 /// Whether a component is reported, and why not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +73,53 @@ pub struct Component {
 }
 
 impl Component {
+    /// A reported component that was found and tested another way. `weights` has a vector for each
+    /// view; the views whose weights are not all zero are its members.
+    pub fn given(
+        views: &[View],
+        units: &Units,
+        weights: Vec<DVector<f64>>,
+        p_value: f64,
+    ) -> Result<Self, Error> {
+        crate::check_views(views, units.len())?;
+        mcp_stats::Error::check_length("the list of weights", weights.len(), views.len())?;
+        for (own, view) in weights.iter().zip(views) {
+            mcp_stats::Error::check_length(
+                "a view's vector of weights",
+                own.len(),
+                view.values().ncols(),
+            )?;
+        }
+        let weights: Vec<_> =
+            weights.into_iter().map(|own| own.try_normalize(0.0).unwrap_or(own)).collect();
+        let stacked: Vec<f64> = weights.iter().flatten().copied().collect();
+        mcp_stats::Error::check_finite(
+            "the weights",
+            &DMatrix::from_column_slice(stacked.len(), 1, &stacked),
+        )?;
+        let members: Vec<usize> =
+            (0..views.len()).filter(|&view| weights[view].norm() > 0.0).collect();
+        if members.len() < 2 {
+            return Err(Error::TooFewViews { found: members.len() });
+        }
+        let variates = Residuals::new(views, units).solution(&members, &stacked).variates;
+        let correlation = mean_correlation(&variates, &members);
+        Ok(Self {
+            weights,
+            variates,
+            members,
+            p_value,
+            statistic: correlation,
+            null_statistics: Vec::new(),
+            verdict: Verdict::Reported,
+            correlation,
+            null_correlation: f64::NAN,
+            sparsity: 1.0,
+            origin: Origin::AllViews,
+            termination: Termination::Converged,
+        })
+    }
+
     /// Whether the verdict is [`Verdict::Reported`].
     pub fn is_reported(&self) -> bool {
         self.verdict == Verdict::Reported

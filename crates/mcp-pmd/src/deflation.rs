@@ -1,6 +1,6 @@
 //! Views with their covariates and earlier variates regressed out.
 
-use mcp_core::{
+use mcp_stats::{
     Error, Units, View,
     linalg::{Basis, add_scaled, column, columns, dot, normalise, vectorised},
 };
@@ -35,32 +35,32 @@ pub(crate) struct Residuals<'a> {
 
 /// What is regressed out of one view.
 pub(crate) struct Adjustment {
-    /// Each unit's slide, and its entry in that slide's weighted intercept of length one.
-    slides: Vec<(usize, f64)>,
-    slide_count: usize,
-    /// The weighted intercept if there are no slides, the covariates and the earlier variates.
+    /// Each unit's stratum, and its entry in that stratum's weighted intercept of length one.
+    strata: Vec<(usize, f64)>,
+    stratum_count: usize,
+    /// The weighted intercept if there are no strata, the covariates and the earlier variates.
     basis: Basis,
 }
 
 impl Adjustment {
     fn new(units: &Units, roots: &[f64]) -> Self {
-        let mut adjustment = Self { slides: Vec::new(), slide_count: 0, basis: Basis::default() };
-        match units.slides() {
+        let mut adjustment = Self { strata: Vec::new(), stratum_count: 0, basis: Basis::default() };
+        match units.strata() {
             None => _ = adjustment.basis.push(roots.to_vec()),
-            Some(slides) => {
-                let mut totals = vec![0.0; slides.levels().len()];
-                let of_units = || slides.codes().flatten().zip(roots);
-                of_units().for_each(|(slide, root)| totals[slide] += root * root);
-                adjustment.slide_count = totals.len();
-                adjustment.slides = of_units()
-                    .map(|(slide, root)| (slide, root / totals[slide].sqrt().max(1e-300)))
+            Some(strata) => {
+                let mut totals = vec![0.0; strata.levels().len()];
+                let of_units = || strata.codes().flatten().zip(roots);
+                of_units().for_each(|(stratum, root)| totals[stratum] += root * root);
+                adjustment.stratum_count = totals.len();
+                adjustment.strata = of_units()
+                    .map(|(stratum, root)| (stratum, root / totals[stratum].sqrt().max(1e-300)))
                     .collect();
             }
         }
         for covariate in columns(units.covariates()) {
             let mut weighted: Vec<f64> = covariate.iter().zip(roots).map(|(a, b)| a * b).collect();
             normalise(&mut weighted);
-            adjustment.centre_slides(&mut weighted);
+            adjustment.centre_strata(&mut weighted);
             if dot(&weighted, &weighted) > 1e-18 {
                 adjustment.basis.push(weighted);
             }
@@ -69,16 +69,16 @@ impl Adjustment {
     }
 
     #[inline(always)]
-    fn centre_slides(&self, values: &mut [f64]) {
-        let mut sums = vec![0.0; self.slide_count];
-        self.slides
+    fn centre_strata(&self, values: &mut [f64]) {
+        let mut sums = vec![0.0; self.stratum_count];
+        self.strata
             .iter()
             .zip(&*values)
-            .for_each(|(&(slide, entry), value)| sums[slide] += entry * value);
-        self.slides
+            .for_each(|(&(stratum, entry), value)| sums[stratum] += entry * value);
+        self.strata
             .iter()
             .zip(values)
-            .for_each(|(&(slide, entry), value)| *value -= entry * sums[slide]);
+            .for_each(|(&(stratum, entry), value)| *value -= entry * sums[stratum]);
     }
 
     /// Takes the residuals of a view's values, and scales them to the norm `length`.
@@ -88,7 +88,7 @@ impl Adjustment {
             || {
                 let before = dot(block, block).sqrt();
                 for feature in block.chunks_exact_mut(rows.max(1)) {
-                    self.centre_slides(feature);
+                    self.centre_strata(feature);
                     self.basis.remove_from(feature);
                 }
                 let after = dot(block, block).sqrt();

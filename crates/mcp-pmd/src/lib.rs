@@ -22,6 +22,9 @@
 //! let views = [instrument(0)?, instrument(37)?];
 //! let found = Search::new(&Settings::default())?.run(&views, &Units::numbered(20))?;
 //! assert!(found[0].is_reported() && found[0].weights[0][0].abs() > 0.9);
+//!
+//! let untested = Search::new(&Settings::default())?.decompose(&views, &Units::numbered(20), found[0].sparsity)?;
+//! assert!((&untested[0][0] - &found[0].weights[0]).norm() < 1e-6);
 //! # Ok::<(), mcp_pmd::Error>(())
 //! ```
 
@@ -41,7 +44,7 @@ mod stack;
 mod threshold;
 
 pub use component::{Component, Origin, Termination, Verdict};
-pub use mcp_core::{self as core, Monitor, NullModel, Seed, Silent, Surrogates, Units, View};
+pub use mcp_stats::{self as core, Monitor, NullModel, Seed, Silent, Surrogates, Units, View};
 pub use method::Decomposition;
 pub use nalgebra;
 pub use permutation::Permutation;
@@ -54,7 +57,7 @@ pub use settings::{Settings, Sparsity};
 pub enum Error {
     /// A shape or setting is wrong, or the monitor cancelled.
     #[error(transparent)]
-    Input(#[from] mcp_core::Error),
+    Input(#[from] mcp_stats::Error),
     /// There is nothing to correlate.
     #[error("at least 2 views are needed, but {found} were given")]
     TooFewViews {
@@ -84,7 +87,7 @@ fn check_views(views: &[View], units: usize) -> Result<(), Error> {
         return Err(Error::TooFewViews { found: views.len() });
     }
     for (index, view) in views.iter().enumerate() {
-        mcp_core::Error::check_length(
+        mcp_stats::Error::check_length(
             &format!("each column of view {index}"),
             view.values().nrows(),
             units,

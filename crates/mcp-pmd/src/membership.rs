@@ -4,7 +4,7 @@
 //! against the core's variates, which are fitted without it. Testing against all the other views
 //! would lose a component of only two, and merge unrelated components of disjoint views.
 
-use mcp_core::{
+use mcp_stats::{
     Error, View,
     linalg::{column, dot},
 };

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use mcp_core::{
+use mcp_stats::{
     Error,
     linalg::{add_scaled, normalise},
 };
@@ -24,7 +24,7 @@ pub trait Decomposition: Debug + Send + Sync {
     /// One vector of weights per view; its length does not matter.
     ///
     /// The views are weighted, centred and adjusted. Under a null model that draws
-    /// [cross-products](mcp_core::Surrogates::Products), only those are meaningful.
+    /// [cross-products](mcp_stats::Surrogates::Products), only those are meaningful.
     fn weights(&self, views: &[DMatrix<f64>]) -> Result<Vec<DVector<f64>>, Error>;
 }
 

@@ -14,7 +14,7 @@
 //! # Ok::<(), mcp_pmd::Error>(())
 //! ```
 
-use mcp_core::{
+use mcp_stats::{
     Monitor, View,
     linalg::{Operand, add_scaled, column, dot, normalise, symmetric_eigen, vectorised},
     rand::seq::SliceRandom,
@@ -71,7 +71,7 @@ pub fn decompose(
             .as_mut_slice()
             .chunks_exact_mut(units)
             .for_each(|feature| feature.shuffle(&mut rng));
-        let correlations = |fit: &Fit| {
+        let correlations = |fit: &Solved| {
             pairs(&all).map(|pair| correlation(&fit.variates, pair)).collect::<Vec<_>>()
         };
         Ok(fit_all(&stack, &bounds, count)?.iter().map(correlations).collect::<Vec<_>>())
@@ -117,11 +117,11 @@ pub fn decompose(
 }
 
 /// Checks settings for this method, and returns their sparsity.
-pub fn check(settings: &Settings) -> Result<f64, mcp_core::Error> {
+pub fn check(settings: &Settings) -> Result<f64, mcp_stats::Error> {
     settings.check()?;
     match settings.sparsity {
         Sparsity::Fraction(fraction) => Ok(fraction),
-        chosen => Err(mcp_core::Error::Setting {
+        chosen => Err(mcp_stats::Error::Setting {
             name: "sparsity",
             value: format!("{chosen:?}").to_lowercase(),
             requirement: "a number for the published method, whose tests cannot account for tuning",
@@ -129,7 +129,7 @@ pub fn check(settings: &Settings) -> Result<f64, mcp_core::Error> {
     }
 }
 
-struct Fit {
+struct Solved {
     weights: Vec<f64>,
     variates: DMatrix<f64>,
     /// The products of the variates, pair by pair.
@@ -137,13 +137,13 @@ struct Fit {
     termination: Termination,
 }
 
-fn fit_all(stack: &Stack, bounds: &[f64], count: usize) -> Result<Vec<Fit>, Error> {
+fn fit_all(stack: &Stack, bounds: &[f64], count: usize) -> Result<Vec<Solved>, Error> {
     let all: Vec<usize> = (0..stack.views()).collect();
     let starts = all
         .iter()
         .map(|&view| right_singular_vectors(stack, view, count))
         .collect::<Result<Vec<_>, _>>()?;
-    let mut fits: Vec<Fit> = Vec::new();
+    let mut fits: Vec<Solved> = Vec::new();
     for index in 0..count {
         let mut solver = Solver::new(stack);
         for &view in &all {
@@ -185,7 +185,12 @@ fn fit_all(stack: &Stack, bounds: &[f64], count: usize) -> Result<Vec<Fit>, Erro
         });
         let termination = if converged { Termination::Converged } else { Termination::SweepLimit };
         let Solver { weights, variates, .. } = solver;
-        fits.push(Fit { weights, products: Operand::of(&variates).gram(), variates, termination });
+        fits.push(Solved {
+            weights,
+            products: Operand::of(&variates).gram(),
+            variates,
+            termination,
+        });
     }
     Ok(fits)
 }

@@ -1,6 +1,6 @@
 //! Measures the data and their surrogates alike, until a test has its answer.
 
-use mcp_core::{Error, Seed, Surrogates, View, linalg::Operand};
+use mcp_stats::{Error, Seed, Surrogates, View, linalg::Operand};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -47,7 +47,9 @@ impl Sampler<'_> {
         let from_products = |gram: DMatrix<f64>| {
             check_shape(&gram, (data.values.ncols(), data.values.ncols()))?;
             Error::check_finite("the null model's matrix of cross-products", &gram)?;
-            let stack = data.with_products(gram).ok_or(Error::NoConvergence)?;
+            let stack = data.with_products(gram).ok_or(Error::NoConvergence {
+                what: "the factorisation of a surrogate's cross-products",
+            })?;
             Ok(Sample { stack, has_units: false })
         };
         let from_views = |drawn: Vec<View>| {

@@ -1,6 +1,6 @@
 //! The default method: fit, test, deflate, and again.
 
-use mcp_core::{Monitor, NullModel, Silent, Units, View};
+use mcp_stats::{Monitor, NullModel, Silent, Units, View};
 use nalgebra::DVector;
 
 use crate::{
@@ -51,7 +51,7 @@ impl<'a> Search<'a> {
 
     /// Finds and tests components, one after another.
     ///
-    /// Each view is weighted, centred (within slides, if the units have any), adjusted for the units'
+    /// Each view is weighted, centred (within strata, if the units have any), adjusted for the units'
     /// covariates and divided by its Frobenius norm; its features keep their relative scale. After a
     /// component, each member is regressed on its own variate. A component is reported if it and all
     /// before it are significant. Its sign makes the sum of its variates skewed to the right.
@@ -119,6 +119,39 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Sparse multi-CCA without any test: for each component, the [`Component::weights`] of all the
+    /// views at the L1 bound `sparsity`, a fraction of the square root of their features.
+    pub fn decompose(
+        &self,
+        views: &[View],
+        units: &Units,
+        sparsity: f64,
+    ) -> Result<Vec<Vec<DVector<f64>>>, Error> {
+        mcp_stats::Error::check_argument(
+            "the sparsity",
+            sparsity,
+            (0.0..=1.0).contains(&sparsity),
+            "from 0 to 1",
+        )?;
+        check_views(views, units.len())?;
+        let mut residuals = Residuals::new(views, units);
+        let mut all = Vec::new();
+        while all.len() < self.settings.components && residuals.live().len() >= 2 {
+            let live = residuals.live();
+            let fitter = Fitter {
+                search: self,
+                residuals: &residuals,
+                origin: crate::Origin::AllViews,
+                sparsity,
+            };
+            let mut solution = fitter.fit(&live, Start::Fresh)?;
+            solution.orient();
+            all.push(residuals.original_weights(&solution.weights));
+            residuals.deflate(&live, &solution);
+        }
+        Ok(all)
+    }
+
     /// Fits components again to other views, with the same members and sparsity and without tests,
     /// as cross-validation and resampling need. Returns the [`Component::weights`] of each.
     ///
@@ -132,7 +165,7 @@ impl<'a> Search<'a> {
         check_views(views, units.len())?;
         let (mut residuals, mut all) = (Residuals::new(views, units), Vec::new());
         for &Component { members, origin, sparsity, weights, .. } in components {
-            mcp_core::Error::check_length("the list of views", views.len(), weights.len())?;
+            mcp_stats::Error::check_length("the list of views", views.len(), weights.len())?;
             let live: Vec<usize> =
                 residuals.live().into_iter().filter(|view| members.contains(view)).collect();
             if live.len() < 2 {

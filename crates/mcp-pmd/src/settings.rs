@@ -1,4 +1,4 @@
-use mcp_core::{Error, Seed};
+use mcp_stats::{Error, Seed};
 use serde::{Deserialize, Serialize};
 
 /// How the L1 bound of a view with p features is chosen.

@@ -5,7 +5,7 @@
 //! statistic is the largest of them (Westfall and Young's max-T). The data and the surrogates are
 //! treated alike, so the p-value is exact and allows for having searched many ways.
 
-use mcp_core::{Error, View, linalg::column, stats};
+use mcp_stats::{Error, View, linalg::column, stats};
 use nalgebra::DMatrix;
 
 use crate::{

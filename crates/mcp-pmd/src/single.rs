@@ -3,7 +3,7 @@
 //! The main objective is a covariance, so a small signal that two views share, such as a rare
 //! state, is lost beside large ones that they do not. This search is exhaustive instead.
 
-use mcp_core::linalg::{Operand, column, dot, normalise, vectorised};
+use mcp_stats::linalg::{Operand, column, dot, normalise, vectorised};
 use nalgebra::DMatrix;
 
 use crate::stack::Stack;

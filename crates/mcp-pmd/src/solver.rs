@@ -1,6 +1,6 @@
 //! Block coordinate ascent on views laid side by side.
 
-use mcp_core::linalg::{add_scaled, column, dot, normalise, vectorised};
+use mcp_stats::linalg::{add_scaled, column, dot, normalise, vectorised};
 use nalgebra::DMatrix;
 
 use crate::{

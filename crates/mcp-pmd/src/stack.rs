@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mcp_core::linalg::{Operand, cholesky, column, columns, dot, symmetric_eigen};
+use mcp_stats::linalg::{Operand, cholesky, column, columns, dot, symmetric_eigen};
 use nalgebra::DMatrix;
 
 /// Doubles in a cache line, and in two SIMD registers.
@@ -101,7 +101,7 @@ impl Stack {
     }
 
     /// The first left singular vector of some of the views.
-    pub fn leading_direction(&self, views: &[usize]) -> Result<Vec<f64>, mcp_core::Error> {
+    pub fn leading_direction(&self, views: &[usize]) -> Result<Vec<f64>, mcp_stats::Error> {
         let values: Vec<f64> = views.iter().flat_map(|&view| self.block(view)).copied().collect();
         let rows = self.values.nrows();
         let matrix = Operand::from_columns(&values, rows, values.len() / rows);

@@ -1,6 +1,6 @@
 //! The best weights of one view, given the others.
 
-use mcp_core::linalg::normalise;
+use mcp_stats::linalg::normalise;
 
 /// Replaces `a` by the `w` that maximises `w . a` subject to |w|₂ ≤ 1 and |w|₁ ≤ `bound`.
 ///

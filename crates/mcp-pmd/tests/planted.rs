@@ -1,10 +1,10 @@
 //! The default method against planted truths.
 
-use mcp_core::{Factor, Rng, rand::RngExt, stats::pearson};
 use mcp_pmd::{
     Component, Error, Monitor, NullModel, Origin, Permutation, Search, Seed, Settings, Sparsity,
     Surrogates, Units, View,
 };
+use mcp_stats::{Factor, Rng, rand::RngExt, stats::pearson};
 use nalgebra::DMatrix;
 use rand_distr::StandardNormal;
 
@@ -102,9 +102,9 @@ fn a_declared_covariate_is_no_component() {
 }
 
 #[test]
-fn surrogates_keep_donors_whole_and_missing_units_missing() {
-    let donors = Factor::from_labels(["a", "a", "b", "c", "c", "d", "e"]);
-    let units = Units::numbered(7).with_donors(donors.clone()).unwrap();
+fn surrogates_keep_clusters_whole_and_missing_units_missing() {
+    let clusters = Factor::from_labels(["a", "a", "b", "c", "c", "d", "e"]);
+    let units = Units::numbered(7).with_clusters(clusters.clone()).unwrap();
     let view = [View::weighted(
         DMatrix::from_fn(7, 1, |unit, _| unit as f64 + 1.0),
         vec![1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
@@ -117,7 +117,7 @@ fn surrogates_keep_donors_whole_and_missing_units_missing() {
         let sources: Vec<usize> =
             surrogate[0].values().iter().map(|&value| value as usize).collect();
         assert_eq!(sources[6], 0);
-        assert_eq!(donors.code(sources[0] - 1), donors.code(sources[1] - 1));
+        assert_eq!(clusters.code(sources[0] - 1), clusters.code(sources[1] - 1));
         seen.insert(sources);
     }
     // Two orders of the pairs, two within each pair, and two of the single units.
@@ -143,7 +143,7 @@ fn cancelling_stops_the_permutations() {
     }
     let search = Search::new(&Settings::default()).unwrap().with_monitor(&Cancelled);
     let result = search.run(&views(6, 2, 10, &[]).0, &Units::numbered(10));
-    assert!(matches!(result, Err(Error::Input(mcp_core::Error::Cancelled))));
+    assert!(matches!(result, Err(Error::Input(mcp_stats::Error::Cancelled))));
 }
 
 #[test]
@@ -165,17 +165,18 @@ fn a_small_shared_feature_is_found_beside_large_private_ones() {
 }
 
 #[test]
-fn differences_between_slides_are_no_component() {
-    let (rng, slide) = (&mut Seed(8).rng(), |unit: usize| unit / 20);
+fn differences_between_strata_are_no_component() {
+    let (rng, stratum) = (&mut Seed(8).rng(), |unit: usize| unit / 20);
     let mut view = || {
         View::new(
-            normal(rng, 60, 4).map_with_location(|unit, _, value| value + 3.0 * slide(unit) as f64),
+            normal(rng, 60, 4)
+                .map_with_location(|unit, _, value| value + 3.0 * stratum(unit) as f64),
         )
         .unwrap()
     };
-    let (views, slides) =
-        ([view(), view()], Factor::from_labels((0..60).map(|unit| slide(unit).to_string())));
+    let (views, strata) =
+        ([view(), view()], Factor::from_labels((0..60).map(|unit| stratum(unit).to_string())));
     assert!(run(&views, &Units::numbered(60), |_| {})[0].is_reported());
-    let units = Units::numbered(60).with_places(slides, DMatrix::zeros(60, 2)).unwrap();
+    let units = Units::numbered(60).with_places(strata, DMatrix::zeros(60, 2)).unwrap();
     assert!(!run(&views, &units, |_| {})[0].is_reported());
 }

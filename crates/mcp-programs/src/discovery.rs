@@ -1,41 +1,96 @@
-use mcp_pmd::{Component, Search};
+use std::sync::Arc;
 
-use crate::{Error, Note, Preset, Views};
+use mcp_pmd::{Component, Search, Termination};
+use nalgebra::DVector;
+
+use crate::{Error, Note, Rules, Swaps, Views, index::CandidateIndex, rules::Method};
 
 /// The candidate programs of some [`Views`], with their tests.
 ///
-/// The [crate's example](crate) makes one.
+/// It shares its views, so it can be kept without them. The [crate's example](crate) makes one.
 #[derive(Clone, Debug)]
 pub struct Discovery<'a> {
-    pub(crate) views: &'a Views<'a>,
+    pub(crate) views: Views<'a>,
     pub(crate) notes: Vec<Note>,
-    pub(crate) search: Search<'a>,
-    components: Vec<Component>,
+    /// The search, if it can be run again on some of the units.
+    pub(crate) search: Option<Search<'a>>,
+    components: Arc<[Component]>,
 }
 
 impl<'a> Discovery<'a> {
-    /// Runs the search. The published method takes only its settings and its monitor.
-    pub fn new(views: &'a Views<'a>, search: Search<'a>) -> Result<Self, Error> {
-        let (settings, monitor) = (search.settings(), search.monitor());
-        let matrices: Vec<_> = views.types().iter().map(|view| view.view.clone()).collect();
-        let components = match views.preset {
-            Preset::Default => search.run(&matrices, views.units())?,
-            Preset::Published => mcp_pmd::published::decompose(&matrices, settings, monitor)?,
+    /// Runs the search, against the null model of the views' [`Dependence`](crate::Dependence).
+    pub fn new(views: &Views<'a>, rules: &Rules, swaps: &Swaps<'a>) -> Result<Self, Error> {
+        rules.check_for(&views.dependence)?;
+        let (settings, monitor) = (&rules.search.settings, views.cohort.monitor());
+        let (components, search) = match rules.search.method {
+            Method::Published => {
+                let is_swapped = swaps.null_model.is_some() || swaps.decomposition.is_some();
+                let requirement = "the default, to swap the null model or the decomposition";
+                mcp_core::Error::check_setting(
+                    "preset",
+                    format_args!("published"),
+                    !is_swapped,
+                    requirement,
+                )?;
+                (mcp_pmd::published::decompose(&views.matrices(), settings, monitor)?, None)
+            }
+            Method::Calibrated => {
+                let null = swaps.null_model.unwrap_or(views.dependence.null_model());
+                let mut search = Search::new(settings)?.with_null_model(null).with_monitor(monitor);
+                if let Some(decomposition) = swaps.decomposition {
+                    search = search.with_decomposition(decomposition);
+                }
+                (search.run(&views.matrices(), views.units())?, Some(search))
+            }
         };
-        let (asked, found) = (settings.components, components.len());
-        Ok(Self {
-            views,
-            components,
-            search,
-            notes: Vec::from_iter(
-                (found < asked).then_some(Note::FewerCandidates { asked, found }),
-            ),
-        })
+        let mut notes = Vec::new();
+        if components.len() < settings.components {
+            notes.push(Note::FewerCandidates {
+                asked: settings.components,
+                found: components.len(),
+            });
+        }
+        for (index, component) in components.iter().enumerate() {
+            if component.is_reported() && component.termination != Termination::Converged {
+                notes.push(Note::SearchNotConverged { program: CandidateIndex(index).name() });
+            }
+        }
+        Ok(Self { views: views.clone(), notes, search, components: components.into() })
+    }
+
+    /// Programs that you found and tested yourself. Each is a vector of weights for every view, zero
+    /// for those that are no members, with its p-value. All are reported, without cross-validation.
+    pub fn given(
+        views: &Views<'a>,
+        programs: Vec<(Vec<DVector<f64>>, f64)>,
+    ) -> Result<Self, Error> {
+        let matrices = views.matrices();
+        let component =
+            |(weights, p_value)| Component::given(&matrices, views.units(), weights, p_value);
+        let components = programs.into_iter().map(component).collect::<Result<_, _>>()?;
+        Ok(Self { views: views.clone(), notes: Vec::new(), search: None, components })
+    }
+
+    /// The views that were searched.
+    pub fn views(&self) -> &Views<'a> {
+        &self.views
     }
 
     /// Every candidate, reported or not. Their views are in the order of [`Views::types`].
     pub fn components(&self) -> &[Component] {
         &self.components
+    }
+
+    pub(crate) fn component(&self, candidate: CandidateIndex) -> &Component {
+        &self.components[candidate.0]
+    }
+
+    /// The reported candidates, in order.
+    pub(crate) fn reported(&self) -> Vec<CandidateIndex> {
+        (0..self.components.len())
+            .filter(|&index| self.components[index].is_reported())
+            .map(CandidateIndex)
+            .collect()
     }
 
     /// A candidate's score for each cell of a type: its features times the weights, with the
@@ -48,9 +103,7 @@ impl<'a> Discovery<'a> {
     }
 
     pub(crate) fn raw_scores(&self, component: &Component, view: usize) -> Vec<f64> {
-        let of_type = &self.views.types()[view];
-        of_type
-            .features
-            .combine(of_type.kept.iter().copied().zip(component.weights[view].iter().copied()))
+        let own = &self.views.types()[view];
+        own.features.combine(own.kept.iter().copied().zip(component.weights[view].iter().copied()))
     }
 }

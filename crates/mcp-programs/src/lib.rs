@@ -1,183 +1,63 @@
 //! The steps of DIALOGUE (Jerby-Arnon and Regev, 2022) that span expression, sparse multi-CCA and
 //! mixed models. `mcp-suite` runs them in one call.
 //!
-//! 1. [`Views`] average each cell type's features over the samples.
+//! 1. [`features`] describe each cell type, and [`Views`] average them over the samples.
 //! 2. [`Discovery`] finds combinations of features that rise and fall together, and tests them.
 //! 3. [`Fit`] gives each program its genes, and each cell its scores.
 //!
-//! ```
-//! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
-//! use mcp_programs::{Discovery, Fit, Views};
+//! Two values hold every statistical choice. [`Rules`] has each step's rule and thresholds, and
+//! [`Dependence`] says which units are independent. [`Swaps`] replaces steps by your own code.
 //!
-//! let simulated = Simulation::small().run()?;
-//! let cohort = Cohort::new(&simulated.cells, &Design::default())?;
-//! let pcs = features::principal_components(&cohort, 2000, 30)?;
-//! let views = Views::new(&cohort, &pcs, &Default::default())?;
-//! let discovery = Discovery::new(&views, mcp_pmd::Search::new(&Default::default())?)?;
-//! let fit = Fit::new(&discovery, &mcp_programs::MixedModel, 30)?;
+//! ```
+//! use mcp_expr::{Cohort, Design, simulate::Simulation};
+//! use mcp_programs::{Discovery, Fit, Rules, Swaps, Views};
+//!
+//! let (rules, swaps) = (Rules::default(), Swaps::default());
+//! let cohort = Cohort::new(&Simulation::small().run()?.cells, &Design::default())?;
+//! let features = mcp_programs::features(&cohort, &rules, &swaps)?;
+//! let views = Views::new(&cohort, &features, &rules)?;
+//! let discovery = Discovery::new(&views, &rules, &swaps)?;
+//! let fit = Fit::new(&discovery, &rules, &swaps)?;
 //! assert_eq!(fit.programs().len(), 1);
 //! # Ok::<(), mcp_programs::Error>(())
 //! ```
 
-mod apply;
-mod candidates;
+mod dependence;
 mod discovery;
-mod display_data;
+mod error;
+mod evidence;
 mod fit;
-mod flags;
-mod gene_search;
-mod gene_test;
-mod interpret;
+mod genes;
+mod index;
+mod niches;
 mod note;
-mod phenotype;
-mod program;
-mod report;
-mod resampling;
-mod scores;
-mod scoring;
-mod spatial;
-mod support;
+pub mod rules;
+mod swaps;
 mod views;
 
+pub use dependence::Dependence;
 pub use discovery::Discovery;
-pub use fit::Fit;
-pub use flags::Flag;
-pub use gene_test::{Effect, GeneTest, MixedModel, Pairing};
+pub use error::Error;
+pub use evidence::{
+    flags::Flag,
+    phenotype::Association,
+    regions::RegionModel,
+    replication::{HeldOut, Validation},
+};
+pub use fit::{
+    Fit,
+    program::{Candidate, Direction, Gene, Part, PartnerTest, Program},
+    scores::Scores,
+};
+pub use genes::{
+    score::{Scoring, Target},
+    screen::{GeneScreen, Screened},
+    select::SignatureRule,
+    test::{Effect, GeneTest, MixedModel, Pairing},
+};
+pub use mcp_core::Preset;
+pub use niches::{Placement, in_niches};
 pub use note::Note;
-pub use phenotype::Association;
-pub use program::{Candidate, Direction, Gene, Part, PartnerTest, Program};
-pub use scores::Scores;
-pub use spatial::{HeldOut, RegionModel, Validation, in_niches};
-pub use views::{Averaging, TypeView, Views};
-
-use mcp_core::quoted;
-
-/// Which version of the method to run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Preset {
-    /// Calibrated tests that allow for donors, covariates and missing cell types.
-    #[default]
-    Default,
-    /// As the authors' R package, so that earlier results can be checked.
-    Published,
-}
-
-/// Why programs cannot be sought.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A name, shape or setting is wrong, or the monitor cancelled.
-    #[error(transparent)]
-    Input(#[from] mcp_core::Error),
-    /// The cells' labels or values are wrong.
-    #[error(transparent)]
-    Cells(mcp_expr::Error),
-    /// The decomposition failed.
-    #[error(transparent)]
-    Decomposition(mcp_pmd::Error),
-    /// The cells cannot be grouped into niches.
-    #[error(transparent)]
-    Spatial(mcp_spatial::Error),
-    /// A mixed model failed.
-    #[error(transparent)]
-    Mixed(#[from] mcp_mixed::Error),
-    /// Too few samples have the cell types.
-    #[error("{needed} samples that share cell types are needed, but {found} were found{}", blame(.costly))]
-    TooFewUnits {
-        /// The samples that can be used.
-        found: usize,
-        /// The least that will do.
-        needed: usize,
-        /// The cell types that some samples lack, with the number of those; the costliest first.
-        costly: Vec<(String, usize)>,
-    },
-    /// Fewer than two cell types can be analysed.
-    #[error("2 cell types are needed, but the usable ones are: {}{}", quoted(.usable), .notes.iter().map(|note| format!("\n{note}")).collect::<String>())]
-    TooFewTypes {
-        /// The cell types that remain.
-        usable: Vec<String>,
-        /// Why others were left out.
-        notes: Vec<Note>,
-    },
-    /// The samples that are held out of a fit could not be scored.
-    #[error("in the samples of `held_out`: {0}")]
-    HeldOut(Box<Error>),
-    /// New cells have none of a fit's cell types.
-    #[error("the cells have none of the fit's cell types, {}; they have {}", quoted(.fitted), quoted(.present))]
-    NoSharedTypes {
-        /// The fit's cell types.
-        fitted: Vec<String>,
-        /// Those of the new cells.
-        present: Vec<String>,
-    },
-    /// Cells, coordinates or a column belong to other data than a fit or its scores.
-    #[error("these {what} are not those that were scored: {difference}")]
-    NotFitted {
-        /// What was given.
-        what: &'static str,
-        /// How it differs.
-        difference: String,
-    },
-    /// New cells' values cannot be converted to the scale of a fit.
-    #[error(
-        "the fit was made on {fitted}, and these cells hold {found}, which cannot be converted; give counts to both, or values that were prepared in the same way"
-    )]
-    OtherScale {
-        /// The fit's values.
-        fitted: mcp_expr::Encoding,
-        /// The new ones.
-        found: mcp_expr::Encoding,
-    },
-    /// New cells lack most of the genes of a score.
-    #[error(
-        "the cells have only {found} of the {needed} genes that score {program} in {cell_type:?}; are they of the same species, and named the same way?"
-    )]
-    TooFewGenes {
-        /// The program.
-        program: String,
-        /// The cell type.
-        cell_type: String,
-        /// The genes present.
-        found: usize,
-        /// The genes of the score.
-        needed: usize,
-    },
-}
-
-// Errors of mcp-core keep one place, so that a caller can match on cancellation wherever it arose.
-impl From<mcp_expr::Error> for Error {
-    fn from(error: mcp_expr::Error) -> Self {
-        match error {
-            mcp_expr::Error::Input(error) => Self::Input(error),
-            error => Self::Cells(error),
-        }
-    }
-}
-
-impl From<mcp_pmd::Error> for Error {
-    fn from(error: mcp_pmd::Error) -> Self {
-        match error {
-            mcp_pmd::Error::Input(error) => Self::Input(error),
-            error => Self::Decomposition(error),
-        }
-    }
-}
-
-impl From<mcp_spatial::Error> for Error {
-    fn from(error: mcp_spatial::Error) -> Self {
-        match error {
-            mcp_spatial::Error::Input(error) => Self::Input(error),
-            error => Self::Spatial(error),
-        }
-    }
-}
-
-fn blame(costly: &[(String, usize)]) -> String {
-    costly
-        .iter()
-        .take(5)
-        .map(|(name, lacking)| format!("; {name:?} is missing from {lacking}"))
-        .collect()
-}
+pub use rules::Rules;
+pub use swaps::Swaps;
+pub use views::{TypeView, Views, features::features};

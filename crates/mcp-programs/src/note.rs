@@ -119,6 +119,18 @@ pub enum Note {
         /// The number of fits.
         fits: usize,
     },
+    /// The sweeps of a program's fit ran out.
+    SearchNotConverged {
+        /// The program.
+        program: String,
+    },
+    /// The search for the variances did not converge in some mixed models.
+    TestsNotConverged {
+        /// How many.
+        failed: usize,
+        /// The number of fits.
+        fits: usize,
+    },
     /// Too few genes follow a program in a cell type to score its cells.
     NoScore {
         /// The program.
@@ -229,6 +241,14 @@ impl fmt::Display for Note {
             Self::SingularFits { singular, fits } => write!(
                 f,
                 "{singular} of {fits} mixed models estimate a variance as zero, which is common and needs no action."
+            ),
+            Self::SearchNotConverged { program } => write!(
+                f,
+                "The weights of {program} had not converged when the sweeps ran out, so they are approximate."
+            ),
+            Self::TestsNotConverged { failed, fits } => write!(
+                f,
+                "{failed} of {fits} mixed models did not converge, so their p-values are approximate."
             ),
             Self::NoScore { program, cell_type } => {
                 write!(f, "Too few genes follow {program} in {cell_type:?} to score its cells.")

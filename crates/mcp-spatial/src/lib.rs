@@ -119,7 +119,7 @@ fn compare(a: &Point, b: &Point, axis: usize) -> std::cmp::Ordering {
 /// The rows of a matrix with two or three columns.
 fn points(positions: &nalgebra::DMatrix<f64>) -> Result<Vec<Point>, mcp_core::Error> {
     let dimensions = positions.ncols();
-    mcp_core::Error::check_setting(
+    mcp_core::Error::check_argument(
         "coordinates",
         format_args!("{dimensions} columns"),
         (2..=3).contains(&dimensions),

@@ -56,7 +56,7 @@ impl Regions {
     /// Cuts each slide into compact regions with equally many units. Where slides are many, each is
     /// one region. The units must have [places](Units::with_places).
     pub fn new(units: &Units) -> Result<Self, Error> {
-        let (Some(slides), Some(positions)) = (units.slides(), units.positions()) else {
+        let (Some(slides), Some(positions)) = (units.strata(), units.positions()) else {
             return Err(Error::Setting {
                 name: "units",
                 value: "without places".into(),
@@ -188,19 +188,7 @@ impl Regions {
     /// least 1. Each term is a unit with its value, and they sum to about zero, as the scores of a
     /// fitted slope do. Also gives the degrees of freedom of this estimate.
     pub fn design_effect(&self, terms: impl Iterator<Item = (usize, f64)>) -> (f64, f64) {
-        let (mut sums, mut squares) = ([0.0; MOST_REGIONS], 0.0);
-        // Consecutive units are mostly of one region, whose sum then stays in a register.
-        let (mut current, mut sum) = (0, 0.0);
-        for (unit, term) in terms {
-            let Some(&region) = self.of_units.get(unit) else { continue };
-            if region != current {
-                sums[current] += sum;
-                (current, sum) = (region, 0.0);
-            }
-            (sum, squares) = (sum + term, squares + term * term);
-        }
-        sums[current] += sum;
-        let df = (sums.iter().filter(|&&sum| sum != 0.0).count() as f64 - 1.0).max(1.0);
-        ((mcp_core::linalg::dot(&sums, &sums) / squares * (df + 1.0) / df).max(1.0), df)
+        let by_region = terms.filter_map(|(unit, term)| Some((*self.of_units.get(unit)?, term)));
+        mcp_core::stats::design_effect(by_region, MOST_REGIONS)
     }
 }

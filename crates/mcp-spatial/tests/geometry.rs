@@ -76,7 +76,7 @@ proptest! {
             let groups = Factor::from_codes(niches.units().names(), niches.of_cells().iter().copied()).unwrap().groups();
             assert_eq!(groups.iter().map(Vec::len).sum::<usize>(), points.len());
             for (niche, cells) in groups.iter().enumerate() {
-                assert!(cells.iter().all(|cell| niches.units().slides().unwrap().code(niche) == Some(cell % 2)));
+                assert!(cells.iter().all(|cell| niches.units().strata().unwrap().code(niche) == Some(cell % 2)));
             }
             groups
         };

@@ -19,6 +19,7 @@ pub use gprn_vi as gprn;
 pub use lr_prior as lr;
 
 pub use mcp_core::{self as core, Cells, Factor, Matrix, Monitor, Seed, Table, nalgebra};
+pub use mcp_dynamics as dynamics;
 pub use mcp_expr as expr;
 #[cfg(feature = "io")]
 pub use mcp_io as io;
@@ -27,6 +28,8 @@ pub use mcp_mixed as mixed;
 pub use mcp_plot as plot;
 pub use mcp_pmd as pmd;
 pub use mcp_programs::{self as programs, Preset};
+#[cfg(feature = "plot")]
+pub use mcp_report as report;
 pub use mcp_spatial as spatial;
 
 /// A layer that is set but was not read would otherwise be ignored in silence.

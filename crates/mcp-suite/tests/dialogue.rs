@@ -155,7 +155,7 @@ fn the_planted_program_is_found() {
             let genes = fit.programs()[0].genes(cell_type).unwrap();
             let hits = genes.iter().filter(|gene| planted.contains_key(&gene.name)).count();
             assert!(
-                hits >= 16 && 2 * hits > genes.len(),
+                hits >= 16 && 5 * hits >= 4 * genes.len(),
                 "{hits} of {} in {cell_type}",
                 genes.len()
             );
@@ -281,7 +281,7 @@ fn singular_fits_are_valid_flagged_and_counted_once() {
         .programs()
         .iter()
         .flat_map(|program| &program.parts)
-        .flat_map(|part| &part.candidates)
+        .flat_map(|part| &part.tested)
         .flat_map(|gene| &gene.partners)
         .collect();
     assert!(
@@ -406,7 +406,7 @@ fn genes_can_be_excluded_and_types_merged() {
         fit.programs()[0]
             .parts
             .iter()
-            .flat_map(|part| &part.candidates)
+            .flat_map(|part| &part.tested)
             .all(|gene| !gene.name.starts_with("gene0"))
     );
     assert!(says(&fit, r#"match no gene: "XIST""#));

@@ -261,7 +261,7 @@ fn a_fit_is_interpreted() {
             Direction::Up,
             &[GeneSet { name: "mouse".into(), genes: vec!["Mx1".into()] }]
         ),
-        Err(Error::Input(mcp_suite::core::Error::ForeignGenes { .. }))
+        Err(Error::Input(mcp_suite::core::Error::ForeignNames { .. }))
     ));
     assert_eq!(
         program.sharing().values().map(Vec::len).sum::<usize>(),

@@ -1,7 +1,8 @@
 //! What is reported beside a fit.
 
 use mcp_suite::{
-    Factor,
+    Factor, Seed,
+    core::rand::seq::SliceRandom,
     dialogue::{Pipeline, Settings},
     diisco,
     expr::simulate::Simulation,
@@ -15,10 +16,7 @@ fn held_out_samples_are_scored_and_kept_from_other_results() {
     (settings.held_out, settings.programs) = (vec!["sample29".into(), "sample30".into()], 1);
     let pipeline = Pipeline::new(&settings).unwrap();
     let fit = pipeline.fit(&cells).unwrap();
-    let (fitted, unseen) = (
-        fit.scores().cells().len(),
-        fit.apply_to_unseen(&cells, &mcp_suite::core::Silent).unwrap(),
-    );
+    let (fitted, unseen) = (fit.scores().cells().len(), fit.apply_to_unseen(&cells).unwrap());
     assert_eq!(
         unseen.program("MCP1").unwrap(),
         &fit.apply(&cells).unwrap().program("MCP1").unwrap()[fitted..]
@@ -43,7 +41,7 @@ fn held_out_samples_are_scored_and_kept_from_other_results() {
 }
 
 #[test]
-fn cells_are_not_replicates_when_samples_do_not_differ() {
+fn degrees_of_freedom_count_samples_even_when_those_do_not_differ() {
     let cells = Simulation::small().run().unwrap().cells;
     let fit = Pipeline::new(&Settings::default()).unwrap().fit(&cells).unwrap();
     // Dealing the cells to six samples leaves no variance between those, so most fits are singular.
@@ -58,6 +56,26 @@ fn cells_are_not_replicates_when_samples_do_not_differ() {
     let found = fit.associations(&fit.apply(&cells).unwrap(), &cells, "class").unwrap();
     assert!(found.iter().all(|one| one.test.unwrap().denominator_df <= 4.0), "{found:?}");
     assert!(found.iter().any(|one| one.test.unwrap().denominator_df == 4.0));
+}
+
+#[test]
+fn a_phenotype_of_samples_that_means_nothing_is_found_at_the_stated_rate() {
+    const TRIALS: usize = 200;
+    let cells = Simulation::small().run().unwrap().cells;
+    let fit = Pipeline::new(&Settings::default()).unwrap().fit(&cells).unwrap();
+    let samples =
+        cells.annotations().factor("sample").unwrap().codes().flatten().collect::<Vec<_>>();
+    let mut found = 0;
+    for trial in 0..TRIALS {
+        let mut classes: Vec<&str> = ["a", "b"].repeat(15);
+        classes.shuffle(&mut Seed(5).nth(trial).rng());
+        let labels = Factor::from_labels(samples.iter().map(|&sample| classes[sample]));
+        let labelled = cells.clone().with_column("class", labels).unwrap();
+        let tests = fit.associations(fit.scores(), &labelled, "class").unwrap();
+        found += usize::from(tests[0].test.unwrap().p_value <= 0.05);
+    }
+    // Ten are expected. Counting cells as replicates would give over a hundred.
+    assert!((3..=18).contains(&found), "{found} of {TRIALS}");
 }
 
 #[test]

@@ -179,3 +179,26 @@ fn missing_coordinates_and_sizes_are_named() {
             .contains("one of `diameter`")
     );
 }
+
+#[test]
+fn a_phenotype_within_slides_counts_regions_and_not_cells() {
+    let cells = design().run().unwrap().cells;
+    let fit = dialogue::fit(&cells, &settings()).unwrap();
+    let positions = cells.embedding("spatial").unwrap();
+    let mut found = 0;
+    for trial in 0..40 {
+        // Broad stripes in any direction, which have nothing to do with the planted field.
+        let (sine, cosine) = (0.37 * f64::from(trial)).sin_cos();
+        let side = |cell: usize| {
+            let along = sine * positions[(cell, 0)] + cosine * positions[(cell, 1)];
+            if (along / 90.0 + f64::from(trial)).sin() > 0.0 { "in" } else { "out" }
+        };
+        let striped = cells
+            .clone()
+            .with_column("zone", Factor::from_labels((0..cells.len()).map(side)))
+            .unwrap();
+        let tests = fit.associations(fit.scores(), &striped, "zone").unwrap();
+        found += usize::from(tests[0].test.unwrap().p_value <= 0.05);
+    }
+    assert!(found <= 6, "{found} of 40");
+}

@@ -86,7 +86,10 @@ fn donors_and_samples_are_found_under_their_usual_names() {
             .unwrap_err()
             .contains(r#""donor" and "patient" could each name the donor"#)
     );
-    let chosen = understood(&both, |design| design.donor = Some("patient".into())).unwrap();
+    let chosen = understood(&both, |design| {
+        design.donor = mcp_suite::core::ColumnChoice::Named("patient".into())
+    })
+    .unwrap();
     assert_eq!(chosen.donors.unwrap().groups, 6);
 }
 

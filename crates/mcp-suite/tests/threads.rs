@@ -46,7 +46,7 @@ fn public_types_are_send_sync_and_debug() {
         gprn::Prediction,
         gprn::Draws
     );
-    check!(gp::Regression, gp::Learned, mixed::Model, mixed::Fit, mixed::Batch, pmd::Search);
+    check!(gp::Regression, gp::Learned, mixed::Model, mixed::MixedFit, mixed::Batch, pmd::Search);
     check!(spatial::Tissue, spatial::Niches, spatial::Neighbours, spatial::validation::Adjacency);
     check!(
         io::CellFile,

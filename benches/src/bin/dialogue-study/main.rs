@@ -15,7 +15,8 @@ use mcp_suite::{
         features::Features,
         simulate::{Simulated, Simulation},
     },
-    programs::MixedModel,
+    programs::Rules,
+    programs::Swaps,
 };
 use rayon::prelude::*;
 
@@ -96,7 +97,10 @@ fn discover_both<T>(
 }
 
 fn fit(discovery: Option<&Discovery<'_>>) -> Outcome<Option<Fit>> {
-    Ok(discovery.map(|discovery| Fit::new(discovery, &MixedModel, 0)).transpose()?)
+    let Some(discovery) = discovery else { return Ok(None) };
+    let mut rules = Rules::default();
+    rules.resampling.halves = 0;
+    Ok(Some(Fit::new(discovery, &rules, &Swaps::default())?))
 }
 
 fn settings(programs: usize) -> Settings {

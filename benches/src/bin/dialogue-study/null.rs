@@ -91,7 +91,7 @@ fn relabelled(arguments: &Arguments, cells: &Cells<'_>) -> Outcome {
     let pipeline = Pipeline::new(&Settings::default())?;
     let cohort = pipeline.cohort(cells)?;
     let (pcs, units) = (Pipeline::new(&Settings::published())?.features(&cohort)?, cohort.units());
-    let donors = units.donors().ok_or("no donors")?;
+    let donors = units.clusters().ok_or("no donors")?;
     let replicate = |index| {
         let (seed, mut labels) =
             (Seed(arguments.seed).named(KANG).nth(index), vec![0; cells.len()]);

@@ -29,7 +29,7 @@ pub fn export(cells: &Cells<'_>, settings: &Settings, folder: &Path) -> Outcome 
     order.sort_unstable();
     let units: Vec<usize> = order.iter().map(|&(_, t, i)| cohort.types()[t].units()[i]).collect();
     let donors = units.iter().map(|&unit| {
-        cohort.units().donors().and_then(|donors| donors.code(unit)).unwrap_or(unit) as u32
+        cohort.units().clusters().and_then(|donors| donors.code(unit)).unwrap_or(unit) as u32
     });
     write("donors", bytemuck::cast_slice(&donors.collect::<Vec<_>>()))?;
     write(

@@ -10,7 +10,8 @@ use mcp_suite::{
     expr::overall_expression,
     io::{self, CellFile, Output},
     nalgebra::DMatrix,
-    programs::MixedModel,
+    programs::Rules,
+    programs::Swaps,
 };
 
 use crate::{files, print_digest, stage, sure_stage};
@@ -32,7 +33,9 @@ fn fit(cells: &Cells<'_>, pipeline: &Pipeline<'_>) -> Outcome<Fit> {
     let fit = stage("DIALOGUE 5: signatures, cross-validation and stability", || {
         pipeline.signatures(&discovery)
     })?;
-    stage("The same, signatures only", || Fit::new(&discovery, &MixedModel, 0))?;
+    let mut rules = Rules::default();
+    rules.resampling.halves = 0;
+    stage("The same, signatures only", || Fit::new(&discovery, &rules, &Swaps::default()))?;
     print_digest(&fit.tables());
     Ok(fit)
 }

@@ -7,11 +7,11 @@
 use std::fmt::Debug;
 
 use gp_core::{Gaussian, standard_normals};
-use mcp_core::{Monitor, Rng, Seed, linalg::Operand};
+use mcp_stats::{Monitor, Rng, Seed, linalg::Operand};
 use nalgebra::DMatrix;
 
 use crate::{
-    Diagnostics, Error, Model, Posterior, outer_products, posterior::Dependence, process::Process,
+    Diagnostics, Error, Model, Posterior, outer_products, posterior::Coupling, process::Process,
     product,
 };
 
@@ -89,14 +89,14 @@ impl Adam {
         seed: Seed,
         monitor: &dyn Monitor,
     ) -> Result<Posterior, Error> {
-        mcp_core::Error::check_setting("steps", self.steps, self.steps >= 4, "at least 4")?;
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_setting("steps", self.steps, self.steps >= 4, "at least 4")?;
+        mcp_stats::Error::check_setting(
             "draws",
             self.draws,
             (1..=10_000).contains(&self.draws),
             "from 1 to 10,000",
         )?;
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_setting(
             "rate",
             self.rate,
             self.rate > 0.0 && self.rate.is_finite(),
@@ -110,53 +110,25 @@ impl Adam {
             .iter()
             .map(|sources| sources.iter().map(|_| Latent::new(&model.effects)).collect())
             .collect();
-        let (ones, mut elbo) = (DMatrix::repeat(model.samples(), self.draws, 1.0), 0.0);
+        let mut bounds = Vec::with_capacity(self.steps);
         for step in 0..self.steps {
             monitor.checkpoint("optimising", step, self.steps)?;
-            let mut bound = -features
-                .iter_mut()
-                .chain(effects.iter_mut().flatten())
-                .map(|latent| latent.draw(self.draws, rng))
-                .sum::<f64>();
-            for (target, (effects, sources)) in
-                effects.iter_mut().zip(&model.mask.sources).enumerate()
-            {
-                let terms = effects.iter().zip(sources).map(|(effect, &source)| {
-                    effect
-                        .draws
-                        .component_mul(features.get(source).map_or(&ones, |feature| &feature.draws))
-                });
-                let slopes =
-                    terms.sum::<DMatrix<f64>>().map_with_location(|sample, _, predicted| {
-                        let (density, slope) = likelihood.log_density(
-                            model.data.values[(sample, target)],
-                            predicted,
-                            model.noise[sample],
-                        );
-                        bound += density / self.draws as f64;
-                        slope / self.draws as f64
-                    });
-                for (effect, &source) in effects.iter_mut().zip(sources) {
-                    effect.slopes = slopes.component_mul(
-                        features.get(source).map_or(&ones, |feature| &feature.draws),
-                    );
-                    features
-                        .get_mut(source)
-                        .into_iter()
-                        .for_each(|feature| feature.slopes += slopes.component_mul(&effect.draws));
-                }
+            let mut bound = 0.0;
+            for latent in features.iter_mut().chain(effects.iter_mut().flatten()) {
+                bound -= latent.draw(self.draws, rng);
+            }
+            for (target, effects) in effects.iter_mut().enumerate() {
+                let row = Row { model, target, effects, features: &mut features };
+                row.add_likelihood(likelihood, self.draws, &mut bound);
             }
             if !bound.is_finite() {
                 return Err(Error::Diverged { step });
             }
-            if step >= self.steps - self.steps / 4 {
-                elbo += bound / (self.steps / 4) as f64;
-            }
+            bounds.push(bound);
             let rate = self.rate * 0.01f64.powf(step as f64 / self.steps as f64);
-            features
-                .iter_mut()
-                .chain(effects.iter_mut().flatten())
-                .for_each(|latent| latent.ascend(step, rate));
+            for latent in features.iter_mut().chain(effects.iter_mut().flatten()) {
+                latent.ascend(step, rate);
+            }
         }
         Ok(Posterior {
             model: model.clone(),
@@ -165,9 +137,61 @@ impl Adam {
                 .map(|effects| effects.iter().map(Latent::distribution).collect())
                 .collect(),
             features: features.iter().map(Latent::distribution).collect(),
-            dependence: Dependence::None,
-            diagnostics: Diagnostics::Adam { elbo },
+            dependence: Coupling::None,
+            diagnostics: diagnose(&bounds),
         })
+    }
+}
+
+/// The optimiser has converged unless its bound clearly rose from the last quarter but one to the last.
+fn diagnose(bounds: &[f64]) -> Diagnostics {
+    /// A gain in the bound that is too small to matter, as a share of it.
+    const SETTLED: f64 = 0.01;
+    const FEWEST_STEPS: usize = 25;
+    let quarter = bounds.len() / 4;
+    let (earlier, last) = bounds[bounds.len() - 2 * quarter..].split_at(quarter);
+    let (elbo, sd) = mcp_stats::stats::mean_and_sd(last);
+    let gain = elbo - mcp_stats::stats::mean(earlier);
+    let by_chance = 3.0 * sd * (2.0 / quarter as f64).sqrt();
+    let converged = quarter >= FEWEST_STEPS && gain <= by_chance + (SETTLED * elbo.abs()).max(1.0);
+    Diagnostics::Adam { elbo, converged }
+}
+
+/// One target with the latent functions that predict it.
+struct Row<'a, 'p> {
+    model: &'a Model,
+    target: usize,
+    effects: &'a mut [Latent<'p>],
+    features: &'a mut [Latent<'p>],
+}
+
+impl Row<'_, '_> {
+    /// Adds the target's expected log-likelihood to `bound`, and its slopes to the latent functions.
+    fn add_likelihood(self, likelihood: &dyn Likelihood, draws: usize, bound: &mut f64) {
+        let Self { model, target, effects, features } = self;
+        let sources = model.mask.sources(target);
+        let ones = DMatrix::repeat(model.samples(), draws, 1.0);
+        let mut predicted = DMatrix::zeros(model.samples(), draws);
+        for (effect, &source) in effects.iter().zip(sources) {
+            predicted += effect
+                .draws
+                .component_mul(features.get(source).map_or(&ones, |feature| &feature.draws));
+        }
+        let slopes = predicted.map_with_location(|sample, _, predicted| {
+            let observed = model.data.values[(sample, target)];
+            let (density, slope) = likelihood.log_density(observed, predicted, model.noise[sample]);
+            *bound += density / draws as f64;
+            slope / draws as f64
+        });
+        for (effect, &source) in effects.iter_mut().zip(sources) {
+            match features.get_mut(source) {
+                Some(feature) => {
+                    effect.slopes = slopes.component_mul(&feature.draws);
+                    feature.slopes += slopes.component_mul(&effect.draws);
+                }
+                None => effect.slopes = slopes.clone(),
+            }
+        }
     }
 }
 

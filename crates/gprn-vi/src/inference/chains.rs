@@ -1,6 +1,6 @@
 //! Convergence diagnostics of Markov chains (Gelman et al., Bayesian Data Analysis, 3rd edition).
 
-use mcp_core::{linalg::dot, stats};
+use mcp_stats::{linalg::dot, stats};
 
 /// The split R-hat and the effective sample size of one quantity's equally long chains.
 pub(super) fn r_hat_and_size(chains: &[Vec<f64>]) -> (f64, f64) {
@@ -34,7 +34,7 @@ mod tests {
 
     #[test]
     fn an_autoregression_has_its_known_size_and_a_shifted_chain_shows() {
-        let noise = gp_core::standard_normals(20_000, 4, &mut mcp_core::Seed(1).rng());
+        let noise = gp_core::standard_normals(20_000, 4, &mut mcp_stats::Seed(1).rng());
         let follow = |state: &mut f64, step: &f64| {
             *state = 0.6 * *state + step;
             Some(*state)

@@ -4,7 +4,7 @@
 //! f (Rao-Blackwellisation), and only those draws are kept.
 
 use gp_core::{Cholesky, Gaussian, standard_normals};
-use mcp_core::{
+use mcp_stats::{
     Monitor, Rng, Seed,
     linalg::{column, vectorised},
 };
@@ -13,8 +13,10 @@ use rayon::prelude::*;
 
 use super::chains::r_hat_and_size;
 use crate::{
-    Diagnostics, Error, Model, Posterior, outer_products,
-    posterior::Dependence,
+    Diagnostics, Error, Model, Posterior,
+    conditional::{draw_effects, select},
+    outer_products,
+    posterior::Coupling,
     process::{Tilted, add_sandwich, scale_rows},
     product,
 };
@@ -58,13 +60,13 @@ impl Gibbs {
         seed: Seed,
         monitor: &dyn Monitor,
     ) -> Result<Posterior, Error> {
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_setting(
             "chains",
             self.chains,
             (1..=1000).contains(&self.chains),
             "from 1 to 1,000",
         )?;
-        mcp_core::Error::check_setting(
+        mcp_stats::Error::check_setting(
             "draws",
             self.draws,
             (4..=1_000_000).contains(&self.draws),
@@ -116,7 +118,7 @@ impl Gibbs {
             features: (0..model.mask.series())
                 .map(|series| feature_moments(series, &draws))
                 .collect(),
-            dependence: Dependence::Exact { draws },
+            dependence: Coupling::Exact { draws },
             diagnostics: Diagnostics::Sampler { r_hat, effective_draws },
         })
     }
@@ -147,51 +149,19 @@ impl Gibbs {
             let drawn = (0..series).map(|target| draw_effects(model, target, &features, rng));
             let (effects, mut residuals): (Vec<_>, Vec<_>) = drawn.collect::<Result<_, _>>()?;
             for (source, edges) in edges.iter().enumerate() {
-                // Matheron's rule: move a prior draw by what perturbed data say about its error.
-                let mut step = prior_draw(source, rng) - features.column(source);
-                let (mut precisions, mut slope) =
-                    (DVector::zeros(samples), DVector::zeros(samples));
-                for &(target, slot) in edges {
-                    let terms =
-                        column(&effects[target], slot).iter().zip(residuals[target].as_slice());
-                    for ((precision, slope), (effect, residual)) in
-                        precisions.as_mut_slice().iter_mut().zip(slope.as_mut_slice()).zip(terms)
-                    {
-                        (*precision, *slope) =
-                            (*precision + effect * effect, *slope + effect * residual);
-                    }
-                }
-                if !edges.is_empty() {
-                    let (precisions, prior) = (
-                        precisions.component_div(&model.noise),
-                        &model.features[source].prior.covariance,
-                    );
-                    let jolt = precisions
-                        .zip_map(&standard_normals(samples, 1, rng).column(0), |precision, z| {
-                            precision.sqrt() * z
-                        });
-                    let linear =
-                        slope.component_div(&model.noise) - precisions.component_mul(&step) + jolt;
-                    step += prior * Tilted::new(prior, &precisions)?.coefficients(&linear);
-                }
-                for &(target, slot) in edges {
-                    let changes = column(&effects[target], slot).iter().zip(step.as_slice());
-                    residuals[target]
-                        .as_mut_slice()
-                        .iter_mut()
-                        .zip(changes)
-                        .for_each(|(residual, (effect, step))| *residual -= effect * step);
-                }
+                let towards_prior = prior_draw(source, rng) - features.column(source);
+                let targets = Targets { edges, effects: &effects, residuals: &mut residuals };
+                let step = targets.move_source(model, source, towards_prior, rng)?;
                 features.column_mut(source).axpy(1.0, &step, 1.0);
             }
             if sweep >= warmup && (sweep + 1 - warmup) % thinning == 0 {
                 let latents = effects
                     .iter()
-                    .flat_map(mcp_core::linalg::columns)
-                    .chain(mcp_core::linalg::columns(&features).take(series));
+                    .flat_map(mcp_stats::linalg::columns)
+                    .chain(mcp_stats::linalg::columns(&features).take(series));
                 chain
                     .averages
-                    .push(latents.map(|values| mcp_core::stats::mean(values) as f32).collect());
+                    .push(latents.map(|values| mcp_stats::stats::mean(values) as f32).collect());
                 chain.features.push(features.clone());
             }
         }
@@ -199,45 +169,54 @@ impl Gibbs {
     }
 }
 
-/// Draws one target's effects given every f: samples x its sources, and the residual they leave.
-pub(crate) fn draw_effects(
-    model: &Model,
-    target: usize,
-    features: &DMatrix<f64>,
-    rng: &mut Rng,
-) -> Result<(DMatrix<f64>, DVector<f64>), Error> {
-    let sources = select(features, &model.mask.sources[target]);
-    let residual = |effects: &DMatrix<f64>| {
-        let mut residual = model.target(target);
-        for (effect, source) in
-            mcp_core::linalg::columns(effects).zip(mcp_core::linalg::columns(&sources))
-        {
-            residual
-                .as_mut_slice()
-                .iter_mut()
-                .zip(effect.iter().zip(source))
-                .for_each(|(residual, (effect, source))| *residual -= effect * source);
-        }
-        residual
-    };
-    let mut effects =
-        model.effects.factor.colour(&standard_normals(model.samples(), sources.ncols(), rng));
-    let noise =
-        model.noise.zip_map(&standard_normals(model.samples(), 1, rng).column(0), |variance, z| {
-            variance.sqrt() * z
-        });
-    let coefficients = Cholesky::new(&model.target_covariance(&sources))?
-        .solve((residual(&effects) - noise).as_slice());
-    effects +=
-        product(&model.effects.prior.covariance, &scale_rows(&coefficients, sources.clone()));
-    let residual = residual(&effects);
-    Ok((effects, residual))
+/// The targets of one source, as a sweep finds them.
+struct Targets<'a> {
+    /// Each target, with the source's position among its sources.
+    edges: &'a [(usize, usize)],
+    effects: &'a [DMatrix<f64>],
+    residuals: &'a mut [DVector<f64>],
 }
 
-fn select(features: &DMatrix<f64>, sources: &[usize]) -> DMatrix<f64> {
-    let mut values = Vec::with_capacity(features.nrows() * sources.len());
-    sources.iter().for_each(|&source| values.extend_from_slice(column(features, source)));
-    DMatrix::from_vec(features.nrows(), sources.len(), values)
+impl Targets<'_> {
+    /// Turns a step to a prior draw of the source into one to a draw given the effects, and updates
+    /// the residuals. By Matheron's rule, the prior draw moves by what perturbed data say about its error.
+    fn move_source(
+        self,
+        model: &Model,
+        source: usize,
+        mut step: DVector<f64>,
+        rng: &mut Rng,
+    ) -> Result<DVector<f64>, Error> {
+        if self.edges.is_empty() {
+            return Ok(step);
+        }
+        let mut precisions = DVector::zeros(model.samples());
+        let mut slope = DVector::zeros(model.samples());
+        for &(target, slot) in self.edges {
+            let terms =
+                column(&self.effects[target], slot).iter().zip(self.residuals[target].as_slice());
+            let sums = precisions.as_mut_slice().iter_mut().zip(slope.as_mut_slice());
+            for ((precision, slope), (effect, residual)) in sums.zip(terms) {
+                *precision += effect * effect;
+                *slope += effect * residual;
+            }
+        }
+        let precisions = precisions.component_div(&model.noise);
+        let normals = standard_normals(model.samples(), 1, rng);
+        let jolt = precisions.zip_map(&normals.column(0), |precision, z| precision.sqrt() * z);
+        let linear = slope.component_div(&model.noise) - precisions.component_mul(&step) + jolt;
+        let prior = &model.features[source].prior.covariance;
+        step += prior * Tilted::new(prior, &precisions)?.coefficients(&linear);
+        for &(target, slot) in self.edges {
+            let changes = column(&self.effects[target], slot).iter().zip(step.as_slice());
+            for (residual, (effect, step)) in
+                self.residuals[target].as_mut_slice().iter_mut().zip(changes)
+            {
+                *residual -= effect * step;
+            }
+        }
+        Ok(step)
+    }
 }
 
 /// Given f, an effect has mean K D a and covariance K - K D C⁻¹ D K, with a = C⁻¹ y.

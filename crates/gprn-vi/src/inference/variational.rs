@@ -11,7 +11,7 @@
 //! The families share these means and differ in their covariances.
 
 use gp_core::{Cholesky, Gaussian};
-use mcp_core::{
+use mcp_stats::{
     Monitor,
     linalg::{add_scaled, column, dot},
 };
@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 use crate::{
     Diagnostics, Error, Inference, Model, Posterior,
-    posterior::Dependence,
+    posterior::Coupling,
     process::{Process, Tilted, add_sandwich, scale_rows},
 };
 
@@ -320,8 +320,8 @@ fn finish(
     };
     let effects = targets.par_iter().zip(&model.mask.sources).map(of_target).collect();
     let dependence = match targets[0].couplings.is_empty() {
-        true => Dependence::None,
-        false => Dependence::WithinTarget {
+        true => Coupling::None,
+        false => Coupling::WithinTarget {
             shrunk: sources.into_iter().map(|source| source.shrunk).collect(),
             factors: targets.into_iter().map(|target| target.factor).collect(),
         },

@@ -71,7 +71,7 @@ fn write_parts(root: &Group, cells: &Cells<'_>, tables: &[Table<'_>]) -> Result<
 /// HDF5 would take a slash for a path.
 fn checked(name: &str) -> Result<&str, mcp_core::Error> {
     let is_plain = !name.contains(['/', '\0']) && !["", ".", "_index"].contains(&name);
-    mcp_core::Error::check_setting(
+    mcp_core::Error::check_argument(
         "name",
         name,
         is_plain,

@@ -11,31 +11,28 @@
 //! # Ok::<(), dialogue::Error>(())
 //! ```
 
-#[cfg(feature = "plot")]
-pub mod figures;
 mod niches;
-#[cfg(feature = "plot")]
-mod report;
 mod results;
 mod settings;
-mod tables;
 
-use mcp_core::{Cells, Monitor, NullModel, Silent, nalgebra::DMatrix};
+use lr_prior::ProgramNetwork;
+use mcp_core::{Cells, LigandReceptor, Monitor, NullModel};
 use mcp_expr::{
-    Cohort,
-    features::{self, FeatureExtractor, Features},
+    Cohort, Design,
+    features::{FeatureExtractor, Features},
 };
-use mcp_pmd::{Decomposition, Search};
-use mcp_programs::GeneTest;
+use mcp_pmd::Decomposition;
 pub use mcp_programs::{
     Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, Note, Part, Preset,
-    Program, RegionModel, Scores, Validation, Views,
+    Program, RegionModel, Rules, Scores, Validation, Views, rules::FeatureKind,
 };
+use mcp_programs::{GeneScreen, GeneTest, Placement, Scoring, SignatureRule, Swaps};
+#[cfg(feature = "plot")]
+pub use mcp_report::dialogue::figures;
 use mcp_spatial::NicheBuilder;
 pub use niches::NicheSettings;
 pub use results::{Annotated, Results};
-pub use settings::{FeatureKind, Settings};
-pub use tables::network;
+pub use settings::Settings;
 
 /// A fit with its settings, to be stored and loaded.
 pub type Saved = crate::Saved<Settings, Fit>;
@@ -53,6 +50,11 @@ pub fn read(
     settings: &Settings,
 ) -> Result<Cells<'static>, mcp_io::Error> {
     settings.select(mcp_io::CellFile::new(path)).read()
+}
+
+/// A program's ligand-receptor network.
+pub fn network<'a>(program: &'a Program, pairs: &'a [LigandReceptor]) -> ProgramNetwork<'a> {
+    ProgramNetwork::new(program.members_and_genes(), pairs)
 }
 
 /// Checked settings, with the components that go beside them.
@@ -75,32 +77,39 @@ pub fn read(
 #[derive(Clone, Debug)]
 pub struct Pipeline<'a> {
     settings: Settings,
+    rules: Rules,
+    swaps: Swaps<'a>,
     niche_builder: Option<&'a dyn NicheBuilder>,
-    extractor: Option<&'a dyn FeatureExtractor>,
-    decomposition: Option<&'a dyn Decomposition>,
-    null: Option<&'a dyn NullModel>,
-    gene_test: &'a dyn GeneTest,
-    monitor: &'a dyn Monitor,
+    monitor: Option<&'a dyn Monitor>,
 }
 
 impl<'a> Pipeline<'a> {
     /// Checks the settings.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        settings.check()?;
-        Ok(Self {
+        let pipeline = Self {
             settings: settings.clone(),
+            rules: Rules::default(),
+            swaps: Swaps::default(),
             niche_builder: None,
-            extractor: None,
-            decomposition: None,
-            null: None,
-            gene_test: &mcp_programs::MixedModel,
-            monitor: &Silent,
-        })
+            monitor: None,
+        };
+        pipeline.with_rules(settings.rules()?)
+    }
+
+    /// Follows these rules, in place of [those of the settings](Settings::rules).
+    pub fn with_rules(self, rules: Rules) -> Result<Self, Error> {
+        rules.check()?;
+        rules.restrict(self.settings.design())?;
+        if let Some(niches) = &self.settings.niches {
+            rules.check_for_niches()?;
+            niches.check()?;
+        }
+        Ok(Self { rules, ..self })
     }
 
     /// Reports progress to `monitor`, which can also cancel.
     pub fn with_monitor(self, monitor: &'a dyn Monitor) -> Self {
-        Self { monitor, ..self }
+        Self { monitor: Some(monitor), ..self }
     }
 
     /// Groups each slide's cells this way, in place of the size in the settings' `niches`. Set that
@@ -110,23 +119,45 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Seeks programs in these features, in place of the settings' `features` and `embedding`.
-    pub fn with_features(self, extractor: &'a dyn FeatureExtractor) -> Self {
-        Self { extractor: Some(extractor), ..self }
+    pub fn with_features(mut self, own: &'a dyn FeatureExtractor) -> Self {
+        self.swaps.features = Some(own);
+        self
     }
 
     /// Finds each program's weights this way, in place of sparse multi-CCA.
-    pub fn with_decomposition(self, decomposition: &'a dyn Decomposition) -> Self {
-        Self { decomposition: Some(decomposition), ..self }
+    pub fn with_decomposition(mut self, own: &'a dyn Decomposition) -> Self {
+        self.swaps.decomposition = Some(own);
+        self
     }
 
     /// Tests programs against this null model, in place of permuted samples or flipped regions.
-    pub fn with_null_model(self, null: &'a dyn NullModel) -> Self {
-        Self { null: Some(null), ..self }
+    pub fn with_null_model(mut self, own: &'a dyn NullModel) -> Self {
+        self.swaps.null_model = Some(own);
+        self
     }
 
-    /// Tests candidate genes this way, in place of mixed models.
-    pub fn with_gene_test(self, gene_test: &'a dyn GeneTest) -> Self {
-        Self { gene_test, ..self }
+    /// Chooses the genes to test this way.
+    pub fn with_gene_screen(mut self, own: &'a dyn GeneScreen) -> Self {
+        self.swaps.screen = Some(own);
+        self
+    }
+
+    /// Tests those genes against each other member this way.
+    pub fn with_gene_test(mut self, own: &'a dyn GeneTest) -> Self {
+        self.swaps.gene_test = Some(own);
+        self
+    }
+
+    /// Chooses the signature among the tested genes this way.
+    pub fn with_signature_rule(mut self, own: &'a dyn SignatureRule) -> Self {
+        self.swaps.signature_rule = Some(own);
+        self
+    }
+
+    /// Weights the genes of a cell's score this way.
+    pub fn with_scoring(mut self, own: &'a dyn Scoring) -> Self {
+        self.swaps.scoring = Some(own);
+        self
     }
 
     /// Runs every stage.
@@ -139,19 +170,20 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Stage 1: checks the cells, and sorts them into types and samples or niches.
-    pub fn cohort<'c>(&self, cells: &'c Cells<'c>) -> Result<Cohort<'c>, Error>
+    pub fn cohort<'c>(&self, cells: &Cells<'c>) -> Result<Cohort<'c>, Error>
     where
         'a: 'c,
     {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
-        let design = self.settings.design();
-        let cohort = self.placed(cells, &design)?;
+        let cells = self.monitored(cells);
+        let design = self.rules.restrict(self.settings.design())?;
+        let cohort = self.placed(&cells, &design)?;
         if !design.exclude_samples.is_empty() {
             // What would stop the held-out samples' scoring stops the run now.
             let mut held_out = design.for_scoring();
-            held_out.exclude_samples = design.samples(cells)?.levels().to_vec();
+            held_out.exclude_samples = design.samples(&cells)?.levels().to_vec();
             held_out.exclude_samples.retain(|name| !design.exclude_samples.contains(name));
-            self.placed(cells, &held_out).map_err(|cause| match cause {
+            self.placed(&cells, &held_out).map_err(|cause| match cause {
                 Error::Input(mcp_core::Error::Cancelled) => cause,
                 cause => Error::HeldOut(cause.into()),
             })?;
@@ -159,101 +191,66 @@ impl<'a> Pipeline<'a> {
         Ok(cohort)
     }
 
-    fn placed<'c>(
-        &self,
-        cells: &'c Cells<'c>,
-        design: &mcp_expr::Design,
-    ) -> Result<Cohort<'c>, Error>
+    fn monitored<'c>(&self, cells: &Cells<'c>) -> Cells<'c>
     where
         'a: 'c,
     {
-        let cohort = || Cohort::monitored(cells, design, self.monitor);
+        cells.clone().with_monitor(self.monitor.unwrap_or(cells.monitor()))
+    }
+
+    fn placed<'c>(&self, cells: &Cells<'c>, design: &Design) -> Result<Cohort<'c>, Error> {
         if self.settings.niches.is_none() && self.niche_builder.is_none() {
-            return Ok(cohort()?);
+            return Ok(Cohort::new(cells, design)?);
         }
-        self.with_places(cells, |positions, builder| {
-            mcp_programs::in_niches(cohort()?, positions, builder)
+        self.with_placement(cells, |placement| {
+            mcp_programs::in_niches(Cohort::new(cells, design)?, placement)
         })
     }
 
-    fn with_places<T>(
+    fn with_placement<T>(
         &self,
         cells: &Cells<'_>,
-        work: impl FnOnce(&DMatrix<f64>, &dyn NicheBuilder) -> Result<T, Error>,
+        work: impl FnOnce(Placement<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let niches = self.settings.niches.clone().unwrap_or_default();
+        let (positions, diameter) = (&niches.positions(cells)?, niches.diameter);
         match self.niche_builder {
-            Some(builder) => work(&niches.positions(cells)?, builder),
-            None => work(&niches.positions(cells)?, &*niches.builder()?),
+            Some(builder) => work(Placement { positions, builder, diameter }),
+            None => work(Placement { positions, builder: &*niches.builder()?, diameter }),
         }
     }
 
-    /// Stage 2: each cell type's per-cell features.
+    /// Stage 2: each cell type's features.
     pub fn features(&self, cohort: &Cohort<'_>) -> Result<Vec<Features>, Error> {
-        let Settings { variable_genes, components, .. } = self.settings;
-        let pcs = || features::principal_components(cohort, variable_genes, components);
-        let mut all = match (&self.settings.embedding, self.settings.feature_kind()) {
-            _ if let Some(extractor) = self.extractor => cohort
-                .types()
-                .iter()
-                .map(|own| extractor.features(cohort, own))
-                .collect::<Result<_, _>>()?,
-            (Some(name), _) => features::embedding(cohort, name)?,
-            (None, FeatureKind::RotatedPcs) => {
-                pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
-            }
-            (None, FeatureKind::Pcs) => pcs()?,
-            (None, FeatureKind::Genes) => features::scaled_genes(cohort, variable_genes)?,
-        };
-        for (cell_type, genes) in &self.settings.signatures {
-            all[cohort.position(cell_type)?] = features::signature(cohort, cell_type, genes)?;
-        }
-        Ok(all)
+        mcp_programs::features(cohort, &self.rules, &self.swaps)
     }
 
-    /// Stage 3: the features that differ between samples, averaged over each sample.
+    /// Stage 3: the features, averaged over each sample or niche.
     pub fn views<'c>(
         &self,
-        cohort: &'c Cohort<'c>,
-        features: &'c [Features],
+        cohort: &Cohort<'c>,
+        features: &[Features],
     ) -> Result<Views<'c>, Error> {
-        Views::new(cohort, features, &self.settings.averaging())
+        Views::new(cohort, features, &self.rules)
     }
 
     /// Stage 4: candidate programs, their significance and their member cell types.
-    pub fn discover<'c>(&self, views: &'c Views<'c>) -> Result<Discovery<'c>, Error>
+    pub fn discover<'c>(&self, views: &Views<'c>) -> Result<Discovery<'c>, Error>
     where
         'a: 'c,
     {
-        let is_swapped = self.null.is_some() || self.decomposition.is_some();
-        let is_allowed = self.settings.preset != Preset::Published || !is_swapped;
-        mcp_core::Error::check_setting(
-            "preset",
-            self.settings.preset,
-            is_allowed,
-            "the default, to swap the null model or the decomposition",
-        )?;
-        let usual: &dyn NullModel = if views.units().slides().is_some() {
-            &mcp_spatial::RegionFlips
-        } else {
-            &mcp_pmd::Permutation
-        };
-        let search =
-            Search::new(&self.settings.search())?.with_null_model(self.null.unwrap_or(usual));
-        let search = self.decomposition.into_iter().fold(search, Search::with_decomposition);
-        Discovery::new(views, search.with_monitor(self.monitor))
+        Discovery::new(views, &self.rules, &self.swaps)
     }
 
     /// Stage 5: the reported programs' genes, and the cells' scores.
     pub fn signatures(&self, discovery: &Discovery<'_>) -> Result<Fit, Error> {
-        Fit::new(discovery, self.gene_test, self.settings.resamples)
+        Fit::new(discovery, &self.rules, &self.swaps)
     }
 
     /// The paper's spatial checks of a fit, on the slides of `cells` that it was not fitted to.
     pub fn validate(&self, fit: &Fit, cells: &Cells<'_>) -> Result<Vec<Validation>, Error> {
-        let diameter = self.settings.niches.as_ref().and_then(|niches| niches.diameter);
-        self.with_places(cells, |positions, builder| {
-            fit.validate(cells, positions, builder, diameter, self.settings.seed, self.monitor)
+        self.with_placement(cells, |placement| {
+            fit.validate(&self.monitored(cells), placement, &self.rules)
         })
     }
 }

@@ -1,8 +1,6 @@
 use mcp_core::{Cells, GeneSet, LigandReceptor, Table};
 
-use super::{
-    Association, Direction, Error, Fit, Pipeline, Program, Scores, Settings, Validation, tables,
-};
+use super::{Association, Direction, Error, Fit, Pipeline, Scores, Validation};
 
 /// A fit with everything that is reported about it, ready to become tables, a report and files. It
 /// displays as a summary in words.
@@ -18,14 +16,14 @@ use super::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
-    pub(super) settings: &'a Settings,
-    pub(super) fit: &'a Fit,
-    pub(super) cells: &'a Cells<'a>,
-    pub(super) associations: Vec<Association>,
-    pub(super) validation: Vec<Validation>,
+    pipeline: &'a Pipeline<'a>,
+    fit: &'a Fit,
+    cells: &'a Cells<'a>,
+    associations: Vec<Association>,
+    validation: Vec<Validation>,
     held_out: Option<Scores>,
-    pub(super) sets: &'a [GeneSet],
-    pub(super) pairs: &'a [LigandReceptor],
+    sets: &'a [GeneSet],
+    pairs: &'a [LigandReceptor],
 }
 
 impl Pipeline<'_> {
@@ -47,8 +45,10 @@ impl Pipeline<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             validation: if is_validated { self.validate(fit, cells)? } else { Vec::new() },
-            held_out: has_held_out.then(|| fit.apply_to_unseen(cells, self.monitor)).transpose()?,
-            settings: &self.settings,
+            held_out: has_held_out
+                .then(|| fit.apply_to_unseen(&self.monitored(cells)))
+                .transpose()?,
+            pipeline: self,
             fit,
             cells,
             sets: &[],
@@ -128,50 +128,43 @@ impl<'a> Results<'a> {
     pub fn tables(&self) -> Result<Vec<Table<'_>>, Error> {
         let mut all = self.fit.tables();
         all.extend(self.held_out.iter().map(|scores| scores.table().named("held_out_scores")));
-        all.extend(
-            self.settings.phenotype.is_some().then(|| tables::phenotype(&self.associations)),
-        );
-        all.extend((!self.validation.is_empty()).then(|| Validation::table(&self.validation)));
-        all.extend(
-            (!self.sets.is_empty()).then(|| tables::enrichment(self.fit, self.sets)).transpose()?,
-        );
-        all.extend(
-            (!self.pairs.is_empty())
-                .then(|| tables::signalling(self.fit, self.pairs, self.cells.genes()))
-                .into_iter()
-                .flatten(),
-        );
+        if self.pipeline.settings.phenotype.is_some() {
+            all.push(Association::table(&self.associations));
+        }
+        if !self.validation.is_empty() {
+            all.push(Validation::table(&self.validation));
+        }
+        if !self.sets.is_empty() {
+            all.push(self.fit.enrichment_table(self.sets)?);
+        }
+        if !self.pairs.is_empty() {
+            let programs = self.fit.programs().iter();
+            let networks: Vec<_> = programs
+                .map(|program| (program.name.as_str(), super::network(program, self.pairs)))
+                .collect();
+            all.extend(lr_prior::network_tables(&networks, self.cells.genes()));
+        }
         Ok(all)
     }
 
-    /// How a program goes with the settings' phenotype, in a sentence.
-    pub(super) fn association(&self, program: &Program) -> Option<String> {
-        let name = self.settings.phenotype.as_ref()?;
-        let overall = self
-            .associations
-            .iter()
-            .find(|one| one.program == program.name && one.cell_type.is_none())?;
-        let effects =
-            overall.effects.iter().take(6).map(|(term, effect)| format!("{term} {effect:+.2}"));
-        Some(match overall.test.map(|test| test.p_value) {
-            Some(p) if p <= 0.05 => format!(
-                "{} goes with {name:?} (p = {p:.1e}, not adjusted for testing several programs). Its score changes by this many standard deviations, {}: {}.",
-                program.name,
-                overall
-                    .reference
-                    .as_ref()
-                    .map_or("per unit".into(), |class| format!("against the class {class:?}")),
-                Vec::from_iter(effects).join(", ")
-            ),
-            Some(p) => format!(
-                "There is no evidence that {} goes with {name:?} (p = {p:.2}).",
-                program.name
-            ),
-            None => format!(
-                "{} cannot be tested against {name:?}, which is constant, lacks replicates or is determined by the covariates.",
-                program.name
-            ),
-        })
+    /// What was found, how strong the evidence is and what was left out, with every figure.
+    #[cfg(feature = "plot")]
+    pub fn report(&self) -> Result<mcp_plot::Page, Error> {
+        let niches = self.pipeline.settings.niches.clone().unwrap_or_default();
+        let positions =
+            self.fit.scores().has_niches().then(|| niches.positions(self.cells)).transpose()?;
+        let report = mcp_report::dialogue::Report {
+            fit: self.fit,
+            rules: &self.pipeline.rules,
+            cells: self.cells,
+            positions: positions.as_ref(),
+            phenotype: self.pipeline.settings.phenotype.as_deref(),
+            associations: &self.associations,
+            validation: &self.validation,
+            sets: self.sets,
+            pairs: self.pairs,
+        };
+        report.page()
     }
 
     /// Writes the tables, `scores.h5ad`, the [saved](super::Saved) fit as `fit.cbor` and, with the
@@ -186,7 +179,7 @@ impl<'a> Results<'a> {
         let scores = self.fit.scores().to_cells()?;
         output.file("scores.h5ad", |path| mcp_io::write_h5ad(path, &scores, &tables))?;
         output.file("fit.cbor", |path| {
-            mcp_io::save(path, &crate::Saved::of(self.settings, self.fit))
+            mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))
         })?;
         #[cfg(feature = "plot")]
         crate::files::write_page(&self.report()?, &mut output)?;
@@ -198,7 +191,18 @@ impl std::fmt::Display for Results<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.fit)?;
         for program in self.fit.programs() {
-            self.association(program).iter().try_for_each(|sentence| writeln!(f, "{sentence}"))?;
+            for overall in self
+                .associations
+                .iter()
+                .filter(|one| one.program == program.name && one.cell_type.is_none())
+            {
+                writeln!(
+                    f,
+                    "{}",
+                    overall
+                        .sentence(self.pipeline.settings.phenotype.as_deref().unwrap_or_default())
+                )?;
+            }
             let sets = self
                 .fit
                 .enrichment(&program.name, None, Direction::Up, self.sets)

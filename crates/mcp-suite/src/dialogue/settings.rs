@@ -1,23 +1,10 @@
 use std::collections::BTreeMap;
 
-use mcp_core::{Error, Seed};
+use mcp_core::{ColumnChoice, Error, Seed};
 use mcp_expr::{Design, Scale};
 use mcp_pmd::Sparsity;
-use mcp_programs::Preset;
+use mcp_programs::{Preset, Rules, rules::FeatureKind};
 use serde::{Deserialize, Serialize};
-
-/// What programs are sought in, unless an embedding is named.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FeatureKind {
-    /// Each cell type's principal components, turned by varimax to follow modules of genes.
-    RotatedPcs,
-    /// Each cell type's principal components.
-    Pcs,
-    /// The z-scored variable genes themselves.
-    Genes,
-}
 
 /// The settings of DIALOGUE. Start from the default and change fields, or deserialise them; an
 /// unknown key is an error.
@@ -104,54 +91,40 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Design {
-            cell_type,
-            sample,
-            cell_types,
-            merge,
-            donor,
-            quality,
-            covariates,
-            exclude_genes,
-            scale,
-            memory_mb,
-            ..
-        } = Design::default();
-        let mcp_pmd::Settings { components: programs, pairwise, seed, .. } =
-            mcp_pmd::Settings::default();
+        let rules = Rules::default();
         Self {
-            preset: Preset::Default,
-            cell_type,
-            sample,
-            cell_types,
-            merge,
-            donor,
-            quality,
-            covariates,
-            layer: None,
+            preset: Preset::default(),
+            cell_type: "cell_type".into(),
+            sample: "sample".into(),
+            cell_types: Vec::new(),
+            merge: BTreeMap::new(),
+            niches: None,
+            held_out: Vec::new(),
+            donor: None,
             batch: None,
             classes: Vec::new(),
             numbers: Vec::new(),
-            niches: None,
-            held_out: Vec::new(),
-            scale,
-            exclude_genes,
+            quality: None,
+            covariates: Vec::new(),
+            layer: None,
+            scale: None,
+            exclude_genes: Vec::new(),
             embedding: None,
             signatures: BTreeMap::new(),
-            min_types: None,
-            resamples: 30,
-            phenotype: None,
             features: None,
-            variable_genes: 2000,
-            components: 30,
-            filter_features: true,
-            programs,
+            variable_genes: rules.features.variable_genes,
+            components: rules.features.components,
+            filter_features: rules.views.filter,
+            min_types: None,
+            programs: rules.search.settings.components,
             sparsity: None,
             permutations: None,
             alpha: None,
-            pairwise,
-            seed,
-            memory_mb,
+            pairwise: rules.search.settings.pairwise,
+            resamples: rules.resampling.halves,
+            phenotype: None,
+            seed: rules.search.settings.seed,
+            memory_mb: None,
         }
     }
 }
@@ -164,107 +137,76 @@ impl Settings {
 
     /// Asks a file for the layer and the embeddings that these settings need.
     #[cfg(feature = "io")]
-    pub fn select(&self, file: mcp_io::CellFile) -> mcp_io::CellFile {
-        use mcp_io::CellFile;
-        let file = match self.niches.as_ref().map(|niches| &niches.coordinates[..]) {
-            Some([]) => super::niches::USUAL_EMBEDDINGS
-                .into_iter()
-                .fold(file, CellFile::embedding_if_present),
-            Some([name]) => file.embedding(name),
-            _ => file,
-        };
-        self.embedding
-            .iter()
-            .fold(self.layer.iter().fold(file, CellFile::layer), CellFile::embedding)
+    pub fn select(&self, mut file: mcp_io::CellFile) -> mcp_io::CellFile {
+        match self.niches.as_ref().map(|niches| &niches.coordinates[..]) {
+            Some([]) => {
+                for name in super::niches::USUAL_EMBEDDINGS {
+                    file = file.embedding_if_present(name);
+                }
+            }
+            Some([name]) => file = file.embedding(name),
+            _ => {}
+        }
+        if let Some(layer) = &self.layer {
+            file = file.layer(layer);
+        }
+        if let Some(embedding) = &self.embedding {
+            file = file.embedding(embedding);
+        }
+        file
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
-        Error::check_setting("programs", self.programs, self.programs >= 1, "at least 1")?;
-        Error::check_setting(
-            "variable_genes",
-            self.variable_genes,
-            (1..=20_000).contains(&self.variable_genes),
-            "from 1 to 20,000",
-        )?;
-        Error::check_setting(
-            "components",
-            self.components,
-            (1..=500).contains(&self.components),
-            "from 1 to 500",
-        )?;
-        Error::check_setting(
-            "resamples",
-            self.resamples,
-            self.resamples <= 10_000,
-            "at most 10,000",
-        )?;
-        self.averaging().check()?;
-        self.averaging().check_niches(self.niches.is_some())?;
-        self.niches.iter().try_for_each(super::NicheSettings::check)?;
-        let donor = self.donor.as_deref().unwrap_or_default();
-        Error::check_setting(
-            "donor",
-            donor,
-            donor.is_empty() || self.preset != Preset::Published,
-            "left out with the published preset, which ignores donors",
-        )?;
-        let one_source = self.embedding.is_none() || self.features.is_none();
+    /// The preset's rules, with these settings' values in them.
+    pub fn rules(&self) -> Result<Rules, Error> {
+        let mut rules = Rules::of(self.preset);
+        let has_one_source = self.embedding.is_none() || self.features.is_none();
+        rules.features.kind = self.features.unwrap_or(rules.features.kind);
         Error::check_setting(
             "features",
-            self.feature_kind(),
-            one_source,
+            rules.features.kind,
+            has_one_source,
             "left out when `embedding` is set",
         )?;
-        match self.preset {
-            Preset::Published => mcp_pmd::published::check(&self.search()).map(drop),
-            _ => self.search().check(),
-        }
-    }
+        rules.features.variable_genes = self.variable_genes;
+        rules.features.components = self.components;
+        rules.features.embedding = self.embedding.clone();
+        rules.features.signatures = self.signatures.clone();
+        rules.views.filter = self.filter_features;
+        rules.views.min_types = self.min_types.unwrap_or(rules.views.min_types);
+        rules.resampling.halves = self.resamples;
 
-    pub(super) fn feature_kind(&self) -> FeatureKind {
-        self.features.unwrap_or(if self.preset == Preset::Published {
-            FeatureKind::Pcs
-        } else {
-            FeatureKind::RotatedPcs
-        })
-    }
-
-    pub(super) fn averaging(&self) -> mcp_programs::Averaging {
-        let mut averaging = mcp_programs::Averaging::default();
-        (averaging.preset, averaging.filter, averaging.min_types) =
-            (self.preset, self.filter_features, self.min_types);
-        averaging
-    }
-
-    pub(super) fn design(&self) -> Design {
-        let (all, mut design) = (self.clone(), Design::default());
-        (design.cell_type, design.sample, design.cell_types, design.merge) =
-            (all.cell_type, all.sample, all.cell_types, all.merge);
-        (design.donor, design.quality, design.covariates) =
-            (all.donor, all.quality, all.covariates);
-        (design.batch, design.phenotype) = (all.batch, all.phenotype);
-        (design.classes, design.numbers) = (all.classes, all.numbers);
-        if self.preset == Preset::Published {
-            design.donor = Some(String::new());
-            design.batch.get_or_insert_default();
-        }
-        design.exclude_samples = all.held_out;
-        (design.exclude_genes, design.scale, design.memory_mb) =
-            (all.exclude_genes, all.scale, all.memory_mb);
-        design
-    }
-
-    pub(super) fn search(&self) -> mcp_pmd::Settings {
-        let mut search = if self.preset == Preset::Published {
-            mcp_pmd::Settings::published()
-        } else {
-            mcp_pmd::Settings::default()
-        };
-        (search.components, search.pairwise, search.seed) =
-            (self.programs, self.pairwise, self.seed);
+        let search = &mut rules.search.settings;
+        search.components = self.programs;
+        search.pairwise = self.pairwise;
+        search.seed = self.seed;
         search.sparsity = self.sparsity.unwrap_or(search.sparsity);
         search.permutations = self.permutations.unwrap_or(search.permutations);
         search.alpha = self.alpha.unwrap_or(search.alpha);
-        search
+        Ok(rules)
+    }
+
+    /// The columns, cell types and genes that these settings name.
+    pub fn design(&self) -> Design {
+        let mut design = Design::default();
+        design.cell_type = Some(self.cell_type.clone()).into();
+        design.sample = if self.sample == "sample" {
+            ColumnChoice::ByName
+        } else {
+            Some(self.sample.clone()).into()
+        };
+        design.cell_types = self.cell_types.clone();
+        design.merge = self.merge.clone();
+        design.exclude_samples = self.held_out.clone();
+        design.donor = self.donor.clone().into();
+        design.batch = self.batch.clone().into();
+        design.phenotype = self.phenotype.clone();
+        design.classes = self.classes.clone();
+        design.numbers = self.numbers.clone();
+        design.quality = self.quality.clone();
+        design.covariates = self.covariates.clone();
+        design.exclude_genes = self.exclude_genes.clone();
+        design.scale = self.scale;
+        design.memory_mb = self.memory_mb;
+        design
     }
 }

@@ -13,67 +13,23 @@
 //! # Ok::<(), diisco::Error>(())
 //! ```
 
-#[cfg(feature = "plot")]
-pub mod figures;
-#[cfg(feature = "plot")]
-mod report;
 mod results;
-mod robustness;
 mod settings;
 
 use gp_core::Kernel;
-pub use gprn_vi::{
-    Agreement, Band, Course, EdgeSummary, Inference, Network, Networks, Note, Scale, Values,
-};
-use gprn_vi::{Components, Likelihood};
+pub use gprn_vi::{Agreement, Band, EdgeSummary, Inference, Network};
+use gprn_vi::{EdgeTest, InferenceMethod, Likelihood};
 pub use lr_prior::{LigandReceptor, Prior, RankedPair, Signalling};
-use mcp_core::{Annotations, Cells, Monitor, Silent};
-use mcp_expr::{Cohort, Design, markers};
+use mcp_core::{Annotations, Cells, Monitor};
+use mcp_dynamics::Analysis;
+pub use mcp_dynamics::{Check, Course, Error, GroupFit, Networks, Note, Rules, Scaling, Values};
+#[cfg(feature = "plot")]
+pub use mcp_report::diisco::figures;
 pub use results::Results;
-pub use robustness::Check;
 pub use settings::Settings;
 
 /// A fit with its settings, to be stored and loaded.
 pub type Saved = crate::Saved<Settings, Networks>;
-
-/// Why DIISCO cannot run.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A name or setting is wrong, or the monitor cancelled.
-    #[error(transparent)]
-    Input(#[from] mcp_core::Error),
-    /// The time course cannot be fitted.
-    #[error(transparent)]
-    Network(gprn_vi::Error),
-    /// The cells' labels or values are wrong.
-    #[error(transparent)]
-    Cells(mcp_expr::Error),
-    /// No prior can be built from the ligand-receptor pairs.
-    #[error(transparent)]
-    Prior(#[from] lr_prior::Error),
-}
-
-// Errors of mcp-core keep one place, so that a caller can match on cancellation wherever it arose.
-impl From<gprn_vi::Error> for Error {
-    fn from(error: gprn_vi::Error) -> Self {
-        if let gprn_vi::Error::Input(error) = error {
-            Self::Input(error)
-        } else {
-            Self::Network(error)
-        }
-    }
-}
-
-impl From<mcp_expr::Error> for Error {
-    fn from(error: mcp_expr::Error) -> Self {
-        if let mcp_expr::Error::Input(error) = error {
-            Self::Input(error)
-        } else {
-            Self::Cells(error)
-        }
-    }
-}
 
 /// Fits a wide or long table. Without a prior, every edge between two cell types is allowed.
 /// [`Pipeline`] adds cells, ligand-receptor priors, progress and robustness checks.
@@ -103,40 +59,73 @@ pub fn fit(
 #[derive(Clone, Debug)]
 pub struct Pipeline<'a> {
     settings: Settings,
-    components: Components<'a>,
-    monitor: &'a dyn Monitor,
+    analysis: Analysis<'a>,
+}
+
+/// The pipeline has the methods of its [`Analysis`]: `fit`, `prior` and the robustness checks.
+impl<'a> std::ops::Deref for Pipeline<'a> {
+    type Target = Analysis<'a>;
+
+    fn deref(&self) -> &Analysis<'a> {
+        &self.analysis
+    }
 }
 
 impl<'a> Pipeline<'a> {
     /// Checks the settings.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        settings.check()?;
-        Ok(Self { settings: settings.clone(), components: Components::default(), monitor: &Silent })
+        let time = settings.network_time;
+        mcp_core::Error::check_setting(
+            "network_time",
+            time,
+            time.is_none_or(f64::is_finite),
+            "finite",
+        )?;
+        Ok(Self { settings: settings.clone(), analysis: Analysis::new(settings.rules())? })
+    }
+
+    /// Follows these rules, in place of [those of the settings](Settings::rules).
+    pub fn with_rules(self, rules: Rules) -> Result<Self, Error> {
+        Ok(Self { analysis: self.analysis.with_rules(rules)?, ..self })
     }
 
     /// Reports progress to `monitor`, which can also cancel.
     pub fn with_monitor(self, monitor: &'a dyn Monitor) -> Self {
-        Self { monitor, ..self }
+        Self { analysis: self.analysis.with_monitor(monitor), ..self }
     }
 
     /// Learns another kernel than the RBF. Its first two parameters must be a length scale and a variance.
-    pub fn with_kernel(self, kernel: &'a dyn Kernel) -> Self {
-        Self { components: self.components.with_kernel(kernel), ..self }
+    pub fn with_kernel(mut self, own: &'a dyn Kernel) -> Self {
+        self.analysis.components.kernel = Some(own);
+        self
     }
 
     /// Fits another distribution of the noise than the normal. Inference is then by Adam.
-    pub fn with_likelihood(self, likelihood: &'a dyn Likelihood) -> Self {
-        Self { components: self.components.with_likelihood(likelihood), ..self }
+    pub fn with_likelihood(mut self, own: &'a dyn Likelihood) -> Self {
+        self.analysis.components.likelihood = Some(own);
+        self
+    }
+
+    /// Infers the posterior this way: your own, or [`Gibbs`](gprn_vi::Gibbs) or [`Adam`](gprn_vi::Adam) with other settings.
+    pub fn with_inference(mut self, own: &'a dyn InferenceMethod) -> Self {
+        self.analysis.components.inference = Some(own);
+        self
+    }
+
+    /// Tests the edges this way, in place of surrogate series.
+    pub fn with_edge_test(mut self, own: &'a dyn EdgeTest) -> Self {
+        self.analysis.components.edge_test = Some(own);
+        self
     }
 
     /// The time course of each group in a wide or long table.
     pub fn courses(&self, table: &Annotations) -> Result<Vec<Course>, Error> {
-        Ok(Course::from_table(table, &self.settings.layout())?)
+        Course::from_table(table, &self.settings.layout())
     }
 
     /// The time course of each group, by counting the cells of each type in each sample.
     pub fn count_cells(&self, cells: &Annotations) -> Result<Vec<Course>, Error> {
-        Ok(Course::from_items(cells, &self.settings.layout())?)
+        Course::from_items(cells, &self.settings.layout())
     }
 
     /// Counts the pairs whose ligand and receptor are up-regulated, at each time and over all groups.
@@ -146,38 +135,7 @@ impl<'a> Pipeline<'a> {
         pairs: &[LigandReceptor],
     ) -> Result<Signalling, Error> {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
-        let Settings { time, cell_type, cell_types, gene_fdr, .. } = self.settings.clone();
-        cells.annotations().numbers(&time)?;
-        let mut design = Design::default();
-        (design.sample, design.cell_type, design.cell_types, design.donor) =
-            (time, cell_type, cell_types, Some(String::new()));
-        design.batch = Some(String::new());
-        let cohort = Cohort::monitored(cells, &design, self.monitor)?;
-        let times: Vec<f64> =
-            cohort.units().names().iter().flat_map(|time| time.trim().parse()).collect();
-        let genes = pairs.iter().flat_map(LigandReceptor::genes).collect();
-        Ok(Signalling::new(markers::snapshots(&cohort, &times, &genes, gene_fdr)?, pairs)?)
-    }
-
-    /// The edges with enough pairs.
-    pub fn prior(&self, signalling: &Signalling) -> Result<Prior, Error> {
-        Ok(signalling.prior(self.settings.threshold)?)
-    }
-
-    /// Fits each course apart, and tests its edges.
-    pub fn fit(&self, courses: &[Course], prior: Option<&Prior>) -> Result<Networks, Error> {
-        let fit = |course: &Course| {
-            Network::fit(course, prior, &self.settings.network(), self.components, self.monitor)
-                .map_err(|cause| match course.group() {
-                    Some(group)
-                        if !matches!(cause, gprn_vi::Error::Input(mcp_core::Error::Cancelled)) =>
-                    {
-                        gprn_vi::Error::InGroup { group: group.into(), cause: cause.into() }
-                    }
-                    _ => cause,
-                })
-        };
-        Ok(courses.iter().map(fit).collect::<Result<_, _>>()?)
+        self.analysis.signalling(cells, &self.settings.layout(), pairs)
     }
 
     /// Ranks ligand-receptor pairs by how their expression follows an edge's fitted effect.
@@ -188,10 +146,6 @@ impl<'a> Pipeline<'a> {
         source: &str,
         target: &str,
     ) -> Result<Vec<RankedPair<'s>>, Error> {
-        Ok(signalling.rank_pairs(
-            source,
-            target,
-            &network.effect_at(source, target, &signalling.times())?.mean,
-        )?)
+        mcp_dynamics::rank_pairs(signalling, network, source, target)
     }
 }

@@ -6,9 +6,9 @@ use super::{Error, Networks, Pipeline, Prior, Signalling};
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
     #[cfg_attr(not(any(feature = "io", feature = "plot")), expect(dead_code))]
-    pub(super) pipeline: &'a Pipeline<'a>,
-    pub(super) fit: &'a Networks,
-    pub(super) signalling: Option<(&'a Signalling, Prior)>,
+    pipeline: &'a Pipeline<'a>,
+    fit: &'a Networks,
+    signalling: Option<(&'a Signalling, Prior)>,
 }
 
 impl Pipeline<'_> {
@@ -52,13 +52,26 @@ impl Results<'_> {
         all
     }
 
+    /// What was found, how strong the evidence is and what was left out, with every figure.
+    #[cfg(feature = "plot")]
+    pub fn report(&self) -> Result<mcp_plot::Page, Error> {
+        let report = mcp_report::diisco::Report {
+            fit: self.fit,
+            rules: self.pipeline.rules(),
+            signalling: self.signalling.as_ref().map(|(signalling, prior)| (*signalling, prior)),
+            time: &self.pipeline.settings.time,
+            network_time: self.pipeline.settings.network_time,
+        };
+        report.page()
+    }
+
     /// Writes the tables, the [saved](super::Saved) fit as `fit.cbor` and, with the feature `plot`,
     /// `report.html` and its figures. Then it commits the output. A fit with a custom kernel cannot be
     /// saved, which is an error; give [`tables`](Self::tables) to the output instead. A folder of
     /// DIALOGUE's results is refused.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
-        let source = self.fit.networks().first().and_then(super::Network::source);
+        let source = self.fit.networks().first().and_then(super::GroupFit::source);
         crate::files::claim(&mut output, &source.cloned().unwrap_or_default(), "programs.csv")?;
         output.file("fit.cbor", |path| {
             mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))

@@ -1,5 +1,6 @@
-use gprn_vi::{Inference, Layout, Scale, Values};
-use mcp_core::{Error, Seed};
+use gprn_vi::Inference;
+use mcp_core::Seed;
+use mcp_dynamics::{Layout, Rules, Scaling, Values};
 use serde::{Deserialize, Serialize};
 
 use crate::Preset;
@@ -31,7 +32,7 @@ pub struct Settings {
     /// What a table's numbers are; by default they are recognised.
     pub values: Option<Values>,
     /// How the series are scaled; z-scores.
-    pub scale: Scale,
+    pub scale: Scaling,
     /// The method of inference; Gibbs sampling, or per edge when published.
     pub inference: Option<Inference>,
     /// Whether each target has a time-varying bias; false.
@@ -56,40 +57,29 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Layout {
-            time,
-            sample,
-            subject,
-            group,
-            series: cell_type,
-            value,
-            chosen: cell_types,
-            values,
-            ..
-        } = Layout::default();
-        let gprn_vi::Settings { scale, bias, surrogates, fdr, grid, seed, .. } =
-            gprn_vi::Settings::default();
+        let layout = Layout::default();
+        let rules = Rules::default();
         Self {
-            preset: Preset::Default,
-            time,
-            sample,
-            subject,
-            group,
-            cell_type,
-            value,
-            cell_types,
-            values,
-            scale,
+            preset: Preset::default(),
+            time: layout.time,
+            sample: None,
+            subject: None,
+            group: None,
+            cell_type: layout.series,
+            value: None,
+            cell_types: Vec::new(),
+            values: None,
+            scale: rules.scale,
             inference: None,
-            bias,
-            surrogates,
-            fdr,
-            grid,
+            bias: rules.network.bias,
+            surrogates: rules.network.surrogates,
+            fdr: rules.network.fdr,
+            grid: rules.network.grid,
             layer: None,
-            gene_fdr: 0.01,
+            gene_fdr: rules.gene_fdr,
             threshold: None,
             network_time: None,
-            seed,
+            seed: rules.network.seed,
         }
     }
 }
@@ -100,45 +90,33 @@ impl Settings {
         Self { preset: Preset::Published, ..Self::default() }
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
-        Error::check_setting(
-            "gene_fdr",
-            self.gene_fdr,
-            self.gene_fdr > 0.0 && self.gene_fdr < 1.0,
-            "between 0 and 1",
-        )?;
-        self.threshold.map_or(Ok(()), |threshold| {
-            Error::check_setting("threshold", threshold, threshold >= 0.0, "zero or more")
-        })?;
-        Error::check_setting(
-            "network_time",
-            self.network_time,
-            self.network_time.is_none_or(f64::is_finite),
-            "finite",
-        )?;
-        self.network().check()
+    /// The preset's rules, with these settings' values in them.
+    pub fn rules(&self) -> Rules {
+        let mut rules = Rules::of(self.preset);
+        rules.scale = self.scale;
+        rules.gene_fdr = self.gene_fdr;
+        rules.threshold = self.threshold;
+        rules.network.inference = self.inference.unwrap_or(rules.network.inference);
+        rules.network.bias = self.bias;
+        rules.network.surrogates = self.surrogates;
+        rules.network.fdr = self.fdr;
+        rules.network.grid = self.grid;
+        rules.network.seed = self.seed;
+        rules
     }
 
-    pub(super) fn layout(&self) -> Layout {
-        let (all, mut layout) = (self.clone(), Layout::default());
-        (layout.time, layout.sample, layout.subject, layout.group) =
-            (all.time, all.sample, all.subject, all.group);
-        (layout.series, layout.value, layout.chosen, layout.values) =
-            (all.cell_type, all.value, all.cell_types, all.values);
-        layout.as_given = all.scale == Scale::None;
+    /// The columns and cell types that these settings name.
+    pub fn layout(&self) -> Layout {
+        let mut layout = Layout::default();
+        layout.time = self.time.clone();
+        layout.sample = self.sample.clone().into();
+        layout.subject = self.subject.clone().into();
+        layout.group = self.group.clone().filter(|name| !name.is_empty());
+        layout.series = self.cell_type.clone();
+        layout.value = self.value.clone();
+        layout.chosen = self.cell_types.clone();
+        layout.values = self.values;
+        layout.as_given = self.scale == Scaling::None;
         layout
-    }
-
-    pub(super) fn network(&self) -> gprn_vi::Settings {
-        let mut network = if self.preset == Preset::Published {
-            gprn_vi::Settings::published()
-        } else {
-            Default::default()
-        };
-        network.inference = self.inference.unwrap_or(network.inference);
-        (network.scale, network.bias, network.surrogates) =
-            (self.scale, self.bias, self.surrogates);
-        (network.fdr, network.grid, network.seed) = (self.fdr, self.grid, self.seed);
-        network
     }
 }

@@ -1,0 +1,285 @@
+//! Whether a program's scores go with a phenotype.
+
+use mcp_core::{Cells, Column, Factor, Table, linalg::dot, stats};
+use mcp_mixed::{Criterion, FTest, Model};
+use rayon::prelude::*;
+
+use crate::{Error, Fit, Scores, dependence::CellGroups};
+
+/// One test of a phenotype.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Association {
+    /// The program.
+    pub program: String,
+    /// The cell type, or `None` for all the members together.
+    pub cell_type: Option<String>,
+    /// The cells that have both a score and a phenotype.
+    pub cells: usize,
+    /// The test. `None` if the phenotype is constant in these cells, the covariates determine it, or
+    /// no class has two samples.
+    pub test: Option<FTest>,
+    /// The phenotype's coefficients, in standard deviations of the score: its slope, or each class
+    /// against the reference.
+    pub effects: Vec<(String, f64)>,
+    /// The reference class, if the phenotype has classes.
+    pub reference: Option<String>,
+}
+
+impl Association {
+    /// The table `phenotype`, with a row for each term. An empty `cell_type` is all members together.
+    pub fn table(all: &[Self]) -> Table<'_> {
+        let mut rows = Vec::new();
+        for one in all {
+            let mut terms: Vec<(&str, f64)> =
+                one.effects.iter().map(|(term, effect)| (term.as_str(), *effect)).collect();
+            if terms.is_empty() {
+                terms.push(("", f64::NAN));
+            }
+            for (term, effect) in terms {
+                let [f, df, p_value] = one
+                    .test
+                    .map_or([f64::NAN; 3], |test| [test.f, test.denominator_df, test.p_value])
+                    .map(Into::into);
+                let [cell_type, reference] = [&one.cell_type, &one.reference]
+                    .map(|label| label.as_deref().unwrap_or_default().into());
+                rows.push([
+                    (&one.program).into(),
+                    cell_type,
+                    p_value,
+                    f,
+                    df,
+                    one.cells.into(),
+                    term.into(),
+                    effect.into(),
+                    reference,
+                ]);
+            }
+        }
+        Table::from_rows(
+            "phenotype",
+            ["program", "cell_type", "p_value", "f", "df", "cells", "term", "effect", "reference"],
+            rows,
+        )
+    }
+
+    /// The outcome in a sentence, for a phenotype of this name.
+    pub fn sentence(&self, phenotype: &str) -> String {
+        const LEVEL: f64 = 0.05;
+        let program = &self.program;
+        let Some(p) = self.test.map(|test| test.p_value) else {
+            return format!(
+                "{program} cannot be tested against {phenotype:?}, which is constant, lacks replicates or is determined by the covariates or batches."
+            );
+        };
+        if p > LEVEL || p.is_nan() {
+            return format!(
+                "There is no evidence that {program} goes with {phenotype:?} (p = {p:.2})."
+            );
+        }
+        let effects: Vec<String> = self
+            .effects
+            .iter()
+            .take(6)
+            .map(|(term, effect)| format!("{term} {effect:+.2}"))
+            .collect();
+        let against = self
+            .reference
+            .as_ref()
+            .map_or("per unit".into(), |class| format!("against the class {class:?}"));
+        format!(
+            "{program} goes with {phenotype:?} (p = {p:.1e}, not adjusted for testing several programs). Its score changes by this many standard deviations, {against}: {}.",
+            effects.join(", ")
+        )
+    }
+}
+
+impl Fit {
+    /// Tests a column of the cells, with two classes, several, or continuous, against each program:
+    /// in each member type, then in all together. `scores` are those of `cells`, from
+    /// [`scores`](Self::scores) or [`apply`](Self::apply). Cells without a phenotype are left out.
+    ///
+    /// The model is `score ~ covariates + phenotype + (1 | sample) + (1 | donor)`, so that samples and
+    /// donors, not cells, are the evidence. The joint model adds the cell type, and its random
+    /// intercept in each sample. The degrees of freedom never exceed what the samples and donors allow,
+    /// which Satterthwaite's do when a variance is estimated as zero. In niches, a phenotype that
+    /// varies within slides is tested with regions as the evidence; scores without niches then give no test.
+    pub fn associations(
+        &self,
+        scores: &Scores,
+        cells: &Cells<'_>,
+        phenotype: &str,
+    ) -> Result<Vec<Association>, Error> {
+        let design = &self.0.design;
+        scores.check_cells(cells, design)?;
+        let (rows, samples) = (scores.rows(), scores.samples());
+        let mut covariates = Vec::new();
+        for name in &design.covariates {
+            if cells.annotations().resolve(name) != cells.annotations().resolve(phenotype) {
+                covariates.push((name.clone(), design.variable(cells, name, rows, samples)?));
+            }
+        }
+        let is_declared = design.phenotype.as_deref() == Some(phenotype);
+        let mut tested_design = design.clone();
+        tested_design.phenotype = is_declared.then(|| phenotype.into());
+        if let Some(batches) = tested_design.batches(cells, rows, samples)?
+            && batches.is_used
+            && batches.phenotype.is_none()
+            && cells.annotations().resolve(&batches.column)
+                != cells.annotations().resolve(phenotype)
+        {
+            covariates.push((batches.column, batches.labels.into()));
+        }
+        let study = Study {
+            scores,
+            name: phenotype,
+            values: design.variable(cells, phenotype, rows, samples)?,
+            covariates,
+            groups: CellGroups::of(scores, cells, design)?,
+            is_spatial: self.scores().has_niches(),
+        };
+        let mut jobs = Vec::new();
+        for program in self.programs() {
+            jobs.extend(program.parts.iter().map(|part| (&program.name, Some(&part.cell_type))));
+            jobs.push((&program.name, None));
+        }
+        jobs.into_par_iter().map(|(program, cell_type)| study.test(program, cell_type)).collect()
+    }
+}
+
+/// A phenotype and the design, over the scored cells.
+struct Study<'a> {
+    scores: &'a Scores,
+    name: &'a str,
+    values: Column,
+    covariates: Vec<(String, Column)>,
+    groups: CellGroups,
+    is_spatial: bool,
+}
+
+impl Study<'_> {
+    fn test(&self, program: &str, cell_type: Option<&String>) -> Result<Association, Error> {
+        let all = self.scores.standardised(program)?;
+        let is_wanted = |&cell: &usize| {
+            let is_own =
+                cell_type.is_none_or(|name| self.scores.cell_types().label(cell) == Some(name));
+            is_own && !all[cell].is_nan() && self.values.is_present(cell)
+        };
+        let cells: Vec<usize> = (0..all.len()).filter(is_wanted).collect();
+        let response: Vec<f64> = cells.iter().map(|&cell| all[cell]).collect();
+        let groups = self.groups.select(&cells);
+        let tested = self.values.select(&cells);
+        let regressors = tested.regressors(self.name)?;
+        let mut association = Association {
+            program: program.into(),
+            cell_type: cell_type.cloned(),
+            cells: cells.len(),
+            test: None,
+            effects: Vec::new(),
+            reference: match mcp_expr::Reading::of(&tested) {
+                mcp_expr::Reading::Classes { reference, .. } => Some(reference),
+                _ => None,
+            },
+        };
+        let model = self.model(&response, &cells, &groups)?.fixed(self.name, tested.clone())?;
+        let fit = match model.fit(Criterion::Reml) {
+            Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => {
+                return Ok(association);
+            }
+            fit => fit?,
+        };
+        for (term, _) in &regressors {
+            if let Ok(coefficient) = fit.coefficient(term) {
+                association.effects.push((term.clone(), coefficient.estimate));
+            }
+        }
+        let Ok(test) = fit.term(self.name) else { return Ok(association) };
+        let by_sample = distinct_cases(&groups.samples, &tested);
+        association.test = if self.is_spatial && by_sample > groups.samples.levels().len() {
+            in_regions(test, model.predict(&fit)?.residuals(), regressors, &groups)
+        } else {
+            let by_donor =
+                groups.donors.as_ref().map_or(by_sample, |donors| distinct_cases(donors, &tested));
+            limited(test, by_sample.min(by_donor))
+        };
+        Ok(association)
+    }
+
+    /// The model without the phenotype.
+    fn model(
+        &self,
+        response: &[f64],
+        cells: &[usize],
+        groups: &CellGroups,
+    ) -> Result<Model, Error> {
+        let types = self.scores.cell_types().select(cells.iter().copied());
+        let pairs = Factor::from_labels(
+            types.codes().zip(groups.samples.codes()).map(|pair| format!("{pair:?}")),
+        );
+        let mut model = Model::new(response)?
+            .random("sample", groups.samples.clone())?
+            .random("type in sample", pairs)?;
+        // These names differ from the phenotype's, whatever that is.
+        model = model.fixed(&format!("the cell type, beside {}", self.name), types)?;
+        for (name, covariate) in &self.covariates {
+            model = model.fixed(name, covariate.select(cells))?;
+        }
+        if let Some(donors) = &groups.donors {
+            model = model.random("donor", donors.clone())?;
+        }
+        Ok(model)
+    }
+}
+
+/// A test of independent cells, corrected for the likeness of cells in one region.
+fn in_regions(
+    mut test: FTest,
+    residuals: &[f64],
+    regressors: Vec<(String, Vec<f64>)>,
+    groups: &CellGroups,
+) -> Option<FTest> {
+    let regions = groups.regions.as_ref()?;
+    let slides: Vec<usize> = groups.samples.codes().flatten().collect();
+    let ones = vec![1.0; slides.len()];
+    let (mut effects, mut df) = (Vec::new(), f64::INFINITY);
+    for (_, mut values) in regressors {
+        stats::centre_within(&mut values, &slides, &ones);
+        let terms: Vec<f64> =
+            values.iter().zip(residuals).map(|(value, residual)| value * residual).collect();
+        let (effect, _) =
+            stats::design_effect(regions.codes().flatten().zip(terms), regions.levels().len());
+        effects.push(effect);
+        // A label that few regions hold leaves few degrees of freedom, however many regions there are.
+        let mut leverages = vec![0.0; regions.levels().len()];
+        for (region, value) in regions.codes().flatten().zip(&values) {
+            leverages[region] += value * value;
+        }
+        df = df.min(leverages.iter().sum::<f64>().powi(2) / dot(&leverages, &leverages) - 1.0);
+    }
+    test.f /= stats::mean(&effects);
+    test.denominator_df = test.denominator_df.min(df);
+    test.p_value = stats::f_tail(test.f, test.numerator_df as f64, test.denominator_df);
+    (df >= 1.0).then_some(test)
+}
+
+/// The different pairs of a group and a value.
+fn distinct_cases(groups: &Factor, values: &Column) -> usize {
+    let value = |row: usize| match values {
+        Column::Numeric(numbers) => (numbers[row] + 0.0).to_bits(),
+        Column::Categorical(labels) => labels.code(row).unwrap_or(0) as u64,
+    };
+    let mut cases =
+        Vec::from_iter(groups.codes().enumerate().map(|(row, group)| (group, value(row))));
+    cases.dedup();
+    std::collections::HashSet::<_>::from_iter(cases).len()
+}
+
+/// A test with at most the degrees of freedom of so many cases; none if they leave none.
+fn limited(mut test: FTest, cases: usize) -> Option<FTest> {
+    let most = cases.checked_sub(test.numerator_df + 1).filter(|&most| most > 0)? as f64;
+    if test.denominator_df > most {
+        (test.denominator_df, test.p_value) =
+            (most, stats::f_tail(test.f, test.numerator_df as f64, most));
+    }
+    Some(test)
+}

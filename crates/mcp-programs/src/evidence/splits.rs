@@ -1,0 +1,46 @@
+//! The training units of each refit. Independent groups of units stay whole.
+
+use mcp_core::{Seed, rand::seq::SliceRandom};
+
+use crate::rules::ResamplingRules;
+
+/// For each refit, whether each unit is in its training set.
+pub(crate) struct Splits {
+    /// Each unit is left out of one of these.
+    pub folds: Vec<Vec<bool>>,
+    pub halves: Vec<Vec<bool>>,
+}
+
+impl Splits {
+    pub fn new(groups: &[Vec<usize>], rules: &ResamplingRules, seed: Seed) -> Self {
+        let seed = seed.named("resampling");
+        let units: usize = groups.iter().map(Vec::len).sum();
+        let shuffled = |seed: Seed| {
+            let mut order: Vec<&Vec<usize>> = groups.iter().collect();
+            order.shuffle(&mut seed.rng());
+            order
+        };
+        let count = rules.folds.min(groups.len());
+        let mut folds = vec![vec![true; units]; count];
+        for (position, group) in shuffled(seed.named("folds")).into_iter().enumerate() {
+            for &unit in group {
+                folds[position % count][unit] = false;
+            }
+        }
+
+        let wanted = units.div_ceil(2).max(rules.fewest_units.min(units * 3 / 4));
+        let mut halves = vec![vec![false; units]; rules.halves];
+        for (draw, half) in halves.iter_mut().enumerate() {
+            let mut taken = 0;
+            // One group is always left out.
+            for group in shuffled(seed.nth(draw)).into_iter().skip(1) {
+                if taken >= wanted {
+                    break;
+                }
+                group.iter().for_each(|&unit| half[unit] = true);
+                taken += group.len();
+            }
+        }
+        Self { folds, halves }
+    }
+}

@@ -1,0 +1,221 @@
+//! Scores for new cells.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcp_core::Cells;
+use mcp_expr::{CellType, Cohort, Conversion, Design, Encoding, Quality, Scale};
+
+use crate::{
+    Dependence, Error, Fit, Gene, Note, Part, Scores,
+    genes::{
+        occurrences,
+        score::{quality_line, remove_quality},
+    },
+    index::ProgramIndex,
+};
+
+impl Fit {
+    /// Scores other cells, or the fitted ones again, on the scale of the fit.
+    ///
+    /// The cells need the fit's column of cell types, and its quality column if it had one. Their
+    /// values are recognised anew, and converted to the fit's scale; values that differ and cannot be
+    /// converted are an error. Genes are matched by name; missing ones count as their mean and
+    /// are listed in the scores' notes, unless they are over half of a score's, which is an error.
+    /// Cells of types that were not fitted are left out.
+    ///
+    /// ```
+    /// # use mcp_expr::{Cohort, Design, simulate::Simulation};
+    /// # use mcp_programs::{Discovery, Fit, Views};
+    /// # let (cells, rules, swaps) = (Simulation::small().run()?.cells, Default::default(), Default::default());
+    /// # let cohort = Cohort::new(&cells, &Design::default())?;
+    /// # let views = Views::new(&cohort, &mcp_programs::features(&cohort, &rules, &swaps)?, &rules)?;
+    /// # let fit = Fit::new(&Discovery::new(&views, &rules, &swaps)?, &rules, &swaps)?;
+    /// let scores = fit.apply(&cells)?;
+    /// assert!((scores.program("MCP1")?[0] - fit.scores().program("MCP1")?[0]).abs() < 1e-9);
+    /// # Ok::<(), mcp_programs::Error>(())
+    /// ```
+    pub fn apply(&self, cells: &Cells<'_>) -> Result<Scores, Error> {
+        self.score(&self.cohort_for(cells, &self.design_for(cells)?)?)
+    }
+
+    /// [`apply`](Self::apply) to only those samples of `cells` that were not fitted.
+    pub fn apply_to_unseen(&self, cells: &Cells<'_>) -> Result<Scores, Error> {
+        self.score(&self.cohort_for(cells, &self.design_for_unseen(cells)?)?)
+    }
+
+    pub(crate) fn design_for_unseen(&self, cells: &Cells<'_>) -> Result<Design, Error> {
+        let (mut design, samples) = (self.design_for(cells)?, self.0.design.samples(cells)?);
+        let fitted =
+            samples.levels().iter().filter(|name| self.scores().samples().position(name).is_some());
+        design.exclude_samples = fitted.cloned().collect();
+        Ok(design)
+    }
+
+    /// A scale that the fit was told holds for new cells only if their values look like the fit's did.
+    pub(crate) fn cohort_for<'a>(
+        &self,
+        cells: &Cells<'a>,
+        design: &Design,
+    ) -> Result<Cohort<'a>, Error> {
+        let Some(understood) = self.understanding().filter(|_| design.scale.is_some()) else {
+            return Ok(Cohort::new(cells, design)?);
+        };
+        let mut untold = design.clone();
+        untold.scale = None;
+        let cohort = Cohort::new(cells, &untold)?;
+        if cohort.scale() == understood.suggested_scale && cohort.scale() != self.scale() {
+            return Ok(Cohort::new(cells, design)?);
+        }
+        Ok(cohort)
+    }
+
+    /// How a cohort's values become the fit's, and what to say about that.
+    fn conversion(&self, cohort: &Cohort<'_>) -> Result<(Conversion, Option<Note>), Error> {
+        let found = cohort.understanding().encoding;
+        let fitted = match self.understanding() {
+            Some(understood) => understood.encoding,
+            None if self.scale() == Scale::AsGiven => {
+                return Ok((Conversion::NONE, Some(Note::ScaleUnchecked)));
+            }
+            None => Encoding::normalised(),
+        };
+        let conversion = found.conversion_to(&fitted).ok_or(Error::OtherScale { fitted, found })?;
+        Ok((
+            conversion,
+            (conversion != Conversion::NONE).then_some(Note::Converted { from: found, to: fitted }),
+        ))
+    }
+
+    fn quality(&self) -> Quality {
+        match (self.understanding(), &self.0.design.quality) {
+            (Some(understood), _) => understood.quality.clone(),
+            (None, Some(column)) => Quality::Given(column.clone()),
+            (None, None) if self.scale() == Scale::Counts => Quality::Total,
+            (None, None) => Quality::Detected,
+        }
+    }
+
+    pub(crate) fn score(&self, cohort: &Cohort<'_>) -> Result<Scores, Error> {
+        let (conversion, conversion_note) = self.conversion(cohort)?;
+        let names = cohort.cells().genes();
+        let columns: HashMap<(&str, usize), usize> =
+            names.iter().map(String::as_str).zip(occurrences(names)).zip(0..).collect();
+        let mut missing = BTreeSet::new();
+        let mut jobs = Vec::new();
+        for (index, program) in self.programs().iter().enumerate() {
+            for part in program.parts.iter().filter(|part| part.is_scored()) {
+                let Ok(position) = cohort.position(&part.cell_type) else { continue };
+                let cell_type = &cohort.types()[position];
+                let quality = cohort.quality_as(&self.quality(), cell_type);
+                let mut job = Job {
+                    program: ProgramIndex(index),
+                    cell_type,
+                    part,
+                    quality,
+                    genes: Vec::new(),
+                    columns: Vec::new(),
+                };
+                for gene in part.weighted() {
+                    match columns.get(&(gene.name.as_str(), gene.occurrence)) {
+                        Some(&column) => {
+                            job.genes.push(gene);
+                            job.columns.push(column);
+                        }
+                        None => _ = missing.insert(gene.name.clone()),
+                    }
+                }
+                let (found, needed) = (job.genes.len(), part.weighted().count());
+                if 2 * found < needed {
+                    let (program, cell_type) = (program.name.clone(), part.cell_type.clone());
+                    return Err(Error::TooFewGenes { program, cell_type, found, needed });
+                }
+                jobs.push(job);
+            }
+        }
+        let requests: Vec<_> = jobs.iter().map(|job| (job.cell_type, &job.columns[..])).collect();
+        let values = cohort.map_panels(&requests, |job, panel| {
+            Ok::<_, Error>(jobs[job].scores(&panel, conversion))
+        })?;
+
+        let mut scores = Scores::new(
+            cohort,
+            &Dependence::of(cohort)?,
+            self.programs().iter().map(|program| program.name.clone()).collect(),
+        )?;
+        for (job, values) in jobs.iter().zip(values) {
+            scores.set(job.program, job.cell_type.name(), &values);
+        }
+        scores.add_note(conversion_note);
+        scores.add_note(jobs.iter().any(|job| job.quality.is_none()).then_some(Note::OtherQuality));
+        scores.add_note(
+            (!missing.is_empty())
+                .then(|| Note::MissingGenes { genes: missing.into_iter().collect() }),
+        );
+        Ok(scores)
+    }
+
+    /// The part of the fit's design that scoring needs and the new cells can meet.
+    pub(crate) fn design_for(&self, cells: &Cells<'_>) -> Result<Design, Error> {
+        let labels = self.0.design.types(cells)?;
+        let mut design = self.0.design.for_scoring();
+        if design
+            .sample_column(cells)?
+            .is_none_or(|name| cells.annotations().resolve(name).is_none())
+        {
+            design.sample = mcp_core::ColumnChoice::Unused;
+        }
+        design
+            .merge
+            .values_mut()
+            .for_each(|parts| parts.retain(|part| labels.position(part).is_some()));
+        design.merge.retain(|_, parts| !parts.is_empty());
+        let fitted = self.scores().cell_types().levels();
+        design.cell_types = fitted
+            .iter()
+            .filter(|name| labels.position(name).is_some() || design.merge.contains_key(*name))
+            .cloned()
+            .collect();
+        if design.cell_types.is_empty() {
+            return Err(Error::NoSharedTypes {
+                fitted: fitted.to_vec(),
+                present: labels.levels().to_vec(),
+            });
+        }
+        Ok(design)
+    }
+}
+
+/// One part to score in new cells.
+struct Job<'a> {
+    program: ProgramIndex,
+    cell_type: &'a CellType,
+    part: &'a Part,
+    /// The cells' quality in the fit's measure, if they have that.
+    quality: Option<Vec<f64>>,
+    /// The part's genes that the cells have, and their columns of the matrix.
+    genes: Vec<&'a Gene>,
+    columns: Vec<usize>,
+}
+
+impl Job<'_> {
+    fn scores(&self, panel: &mcp_core::panel::Panel, conversion: Conversion) -> Vec<f64> {
+        let mut sums = vec![0.0; panel.cells()];
+        let mut shift = 0.0;
+        for (slot, gene) in self.genes.iter().enumerate() {
+            let factor = gene.direction.sign() * gene.weight / gene.sd;
+            for entry in panel.gene(slot) {
+                sums[entry.cell as usize] += factor * conversion.apply(entry.value.into());
+            }
+            shift += factor * gene.mean;
+        }
+        if let Some(quality) = &self.quality {
+            remove_quality(&mut sums, quality, (self.part.offset + shift, self.part.quality_slope));
+            return sums;
+        }
+        // The fit's line is zero at its cells' mean quality, and so is this one at these cells'.
+        let quality = self.cell_type.quality();
+        let (_, slope) = quality_line(&sums, quality);
+        remove_quality(&mut sums, quality, (shift - slope * mcp_core::stats::mean(quality), slope));
+        sums
+    }
+}

@@ -1,0 +1,350 @@
+//! Takes each reported program in each member type through screen, test, selection and scoring.
+
+pub(crate) mod score;
+pub(crate) mod screen;
+pub(crate) mod select;
+pub(crate) mod shown;
+pub(crate) mod test;
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcp_core::{Progress, linalg::column};
+use mcp_expr::{ScaledGenes, screen::Query};
+use rayon::prelude::*;
+use select::PartnerEffects;
+
+use crate::{
+    Discovery, Error, Gene, MixedModel, Note, Pairing, Part, PartnerTest, Rules, Screened, Swaps,
+    Target,
+    evidence::{flags, resampling::Resampling},
+    index::{CandidateIndex, PartIndex, ProgramIndex},
+};
+
+/// A program's part in one cell type, with its cells' scores.
+pub(crate) struct Found {
+    pub candidate: CandidateIndex,
+    pub part: Part,
+    pub scores: Vec<f64>,
+}
+
+/// One view's programs, with its cells' variate scores in each.
+struct Member {
+    programs: Vec<CandidateIndex>,
+    scores: Vec<Vec<f64>>,
+}
+
+/// One part to make.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    view: usize,
+    part: PartIndex,
+    candidate: CandidateIndex,
+    /// The columns of the matrix that `values` holds, rising.
+    pool: &'a [usize],
+    values: &'a ScaledGenes,
+}
+
+/// The search for genes, after the screen. Lists are by view.
+pub(crate) struct GeneSearch<'a> {
+    discovery: &'a Discovery<'a>,
+    rules: &'a Rules,
+    swaps: &'a Swaps<'a>,
+    members: Vec<Member>,
+    screened: Vec<Screened>,
+    occurrences: Vec<usize>,
+    /// For each candidate, its units as figures show them.
+    pub groups: Vec<Vec<Vec<usize>>>,
+    pub resampling: Option<Resampling<'a>>,
+}
+
+impl<'a> GeneSearch<'a> {
+    pub fn new(
+        discovery: &'a Discovery<'a>,
+        rules: &'a Rules,
+        swaps: &'a Swaps<'a>,
+    ) -> Result<Self, Error> {
+        let views = &discovery.views;
+        let member = |view: usize| {
+            let mut programs = discovery.reported();
+            programs.retain(|&candidate| discovery.component(candidate).members.contains(&view));
+            let name = views.types()[view].cell_type.name();
+            let scores = programs
+                .iter()
+                .filter_map(|candidate| discovery.variate_scores(candidate.0, name))
+                .collect();
+            Member { programs, scores }
+        };
+        let members: Vec<Member> = (0..views.types().len()).into_par_iter().map(member).collect();
+        let mut queries = Vec::new();
+        for (own, member) in views.types().iter().zip(&members) {
+            queries.push(Query {
+                cell_type: &own.cell_type,
+                genes: own.cell_type.genes(),
+                scores: &member.scores,
+            });
+        }
+        let screened = swaps.screen.unwrap_or(&rules.screen).screen(&views.cohort, &queries)?;
+        mcp_core::Error::check_length(
+            "the screen's list of outcomes",
+            screened.len(),
+            queries.len(),
+        )?;
+        for (screened, query) in screened.iter().zip(&queries) {
+            screened.check(query)?;
+        }
+        Ok(Self {
+            resampling: Resampling::new(discovery, &rules.resampling)?,
+            groups: discovery
+                .components()
+                .par_iter()
+                .map(|component| shown::ordered_groups(views, component))
+                .collect(),
+            occurrences: occurrences(views.cohort.cells().genes()),
+            discovery,
+            rules,
+            swaps,
+            members,
+            screened,
+        })
+    }
+
+    pub fn notes(&self) -> Vec<Note> {
+        let views = &self.discovery.views;
+        let mut notes = Vec::new();
+        for (own, screened) in views.types().iter().zip(&self.screened) {
+            let constant = screened.constant(own.cell_type.genes());
+            let genes: Vec<String> = constant
+                .into_iter()
+                .map(|gene| views.cohort.cells().genes()[gene].clone())
+                .collect();
+            if !genes.is_empty() {
+                notes.push(Note::ConstantGenes { cell_type: own.cell_type.name().into(), genes });
+            }
+        }
+        notes
+    }
+
+    /// One panel per cell type holds the tested genes of all its programs.
+    pub fn parts(&self) -> Result<Vec<Found>, Error> {
+        let views = &self.discovery.views;
+        let active: Vec<usize> = (0..self.members.len())
+            .filter(|&view| !self.members[view].programs.is_empty())
+            .collect();
+        let pool = |&view: &usize| {
+            let genes: BTreeSet<usize> =
+                self.screened[view].chosen.iter().flatten().map(|&(gene, _)| gene).collect();
+            Vec::from_iter(genes)
+        };
+        let pools: Vec<Vec<usize>> = active.iter().map(pool).collect();
+        let requests: Vec<_> = active
+            .iter()
+            .zip(&pools)
+            .map(|(&view, pool)| (&views.types()[view].cell_type, &pool[..]))
+            .collect();
+        let total = self.members.iter().map(|member| member.programs.len()).sum();
+        let progress = Progress::new(views.cohort.monitor(), "signatures", total);
+        let found = views.cohort.map_panels(&requests, |request, panel| {
+            let view = active[request];
+            let values = ScaledGenes::new(panel);
+            let parts =
+                self.members[view].programs.par_iter().enumerate().map(|(at, &candidate)| {
+                    progress.step()?;
+                    self.part(Job {
+                        view,
+                        part: PartIndex(at),
+                        candidate,
+                        pool: &pools[request],
+                        values: &values,
+                    })
+                });
+            parts.collect::<Result<Vec<_>, Error>>()
+        })?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    fn part(&self, job: Job<'_>) -> Result<Found, Error> {
+        let views = &self.discovery.views;
+        let own = &views.types()[job.view];
+        let chosen = &self.screened[job.view].chosen[job.part.0];
+        let slots: Vec<usize> = chosen
+            .iter()
+            .map(|&(gene, _)| job.pool.partition_point(|&other| other < gene))
+            .collect();
+        let mut genes = Vec::new();
+        for (&(gene, correlation), &slot) in chosen.iter().zip(&slots) {
+            let name = views.cohort.cells().genes()[gene].clone();
+            genes.push(Gene::untested(
+                name,
+                self.occurrences[gene],
+                correlation,
+                job.values.mean_and_sd(slot),
+            ));
+        }
+        let mut means = own.cell_type.gene_means(job.values.panel(), &slots);
+        let links = self.test(job, &mut genes, &mut means)?;
+        self.select(job, &mut genes, &means)?;
+        let mut scores = self.score(job, &mut genes, &slots)?;
+        let (offset, quality_slope) = score::quality_line(&scores, own.cell_type.quality());
+        score::remove_quality(&mut scores, own.cell_type.quality(), (offset, quality_slope));
+
+        // Adjusted p-values tie often; the correlation then decides.
+        let mut ranked: Vec<_> = genes.into_iter().zip(means).collect();
+        ranked.sort_by(|(a, _), (b, _)| {
+            (b.rank_score as f32)
+                .total_cmp(&(a.rank_score as f32))
+                .then(b.correlation.abs().total_cmp(&a.correlation.abs()))
+        });
+        let top = ranked.iter().filter(|(gene, _)| gene.in_signature).take(shown::SHOWN_GENES);
+        let part = Part {
+            cell_type: own.cell_type.name().into(),
+            top_gene_means: top
+                .map(|(_, means)| shown::group_z_scores(means, &self.groups[job.candidate.0]))
+                .collect(),
+            tested: ranked.into_iter().map(|(gene, _)| gene).collect(),
+            offset,
+            quality_slope,
+            links,
+            variance_explained: own.features.variance_explained(&scores),
+            contamination: self.contamination(job),
+        };
+        Ok(Found { candidate: job.candidate, part, scores })
+    }
+
+    fn part_index(&self, candidate: CandidateIndex, view: usize) -> PartIndex {
+        PartIndex(self.members[view].programs.partition_point(|&other| other < candidate))
+    }
+
+    fn variate_scores(&self, candidate: CandidateIndex, view: usize) -> &[f64] {
+        &self.members[view].scores[self.part_index(candidate, view).0]
+    }
+
+    fn partners(&self, job: Job<'_>) -> Vec<usize> {
+        self.discovery
+            .component(job.candidate)
+            .members
+            .iter()
+            .copied()
+            .filter(|&view| view != job.view)
+            .collect()
+    }
+
+    /// Tests the genes, given their unit means, against each other member. Returns the same tests of the variate score.
+    fn test(
+        &self,
+        job: Job<'_>,
+        genes: &mut [Gene],
+        means: &mut Vec<Vec<f64>>,
+    ) -> Result<Vec<PartnerTest>, Error> {
+        let views = &self.discovery.views;
+        let own_scores = self.variate_scores(job.candidate, job.view);
+        means.push(
+            views.types()[job.view].cell_type.unit_means(own_scores.iter().copied().enumerate()),
+        );
+        let (mut all, mut links) = (Vec::new(), Vec::new());
+        for partner in self.partners(job) {
+            let names = [job.view, partner].map(|view| views.types()[view].cell_type.name());
+            let pairing = Pairing::new(
+                views,
+                names,
+                [own_scores, self.variate_scores(job.candidate, partner)],
+                &self.rules.test,
+            )?;
+            let mut effects = self.swaps.gene_test.unwrap_or(&MixedModel).test(&pairing, means)?;
+            mcp_core::Error::check_length(
+                "the gene test's list of outcomes",
+                effects.len(),
+                means.len(),
+            )?;
+            if let Some(effect) = effects.pop().flatten() {
+                links.push(PartnerTest { cell_type: names[1].into(), effect });
+            }
+            all.push(PartnerEffects { cell_type: names[1].into(), effects });
+        }
+        means.pop();
+        select::weigh(genes, &all, &self.rules.signature);
+        Ok(links)
+    }
+
+    /// Marks the signature, and gives its genes their stability.
+    fn select(&self, job: Job<'_>, genes: &mut [Gene], means: &[Vec<f64>]) -> Result<(), Error> {
+        let expressed = self.discovery.views.types()[job.view].cell_type.genes().len();
+        let selected =
+            self.swaps.signature_rule.unwrap_or(&self.rules.signature).select(genes, expressed);
+        mcp_core::Error::check_length(
+            "the signature rule's list of verdicts",
+            selected.len(),
+            genes.len(),
+        )?;
+        let mut signature = Vec::new();
+        for ((gene, means), is_selected) in genes.iter_mut().zip(means).zip(selected) {
+            gene.in_signature = is_selected;
+            if is_selected {
+                signature.push((gene.direction.sign(), &means[..]));
+            }
+        }
+        if let Some(resampling) = &self.resampling {
+            let program = ProgramIndex(
+                self.discovery.reported().partition_point(|&other| other < job.candidate),
+            );
+            let stabilities = resampling.stabilities(program, job.view, &signature);
+            for (gene, stability) in
+                genes.iter_mut().filter(|gene| gene.in_signature).zip(stabilities)
+            {
+                gene.stability = Some(stability);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the genes their weights, and returns each cell's weighted sum.
+    fn score(&self, job: Job<'_>, genes: &mut [Gene], slots: &[usize]) -> Result<Vec<f64>, Error> {
+        let scores = self.discovery.raw_scores(self.discovery.component(job.candidate), job.view);
+        let weights = self
+            .swaps
+            .scoring
+            .unwrap_or(&self.rules.score)
+            .weights(genes, &Target { scores: &scores, values: job.values, slots })?;
+        mcp_core::Error::check_length("the scoring's list of weights", weights.len(), genes.len())?;
+        for (gene, weight) in genes.iter_mut().zip(weights) {
+            mcp_core::Error::check_argument(
+                "a gene's weight",
+                weight,
+                weight >= 0.0 && weight.is_finite(),
+                "finite and not negative",
+            )?;
+            gene.weight = if gene.sd > 0.0 { weight } else { 0.0 };
+        }
+        Ok(job.values.combine(
+            genes
+                .iter()
+                .zip(slots)
+                .map(|(gene, &slot)| (slot, gene.direction.sign() * gene.weight)),
+        ))
+    }
+
+    fn contamination(&self, job: Job<'_>) -> f64 {
+        let views = &self.discovery.views;
+        let pattern = |view: usize| flags::Pattern {
+            cell_type: &views.types()[view].cell_type,
+            correlations: column(
+                &self.screened[view].correlations,
+                self.part_index(job.candidate, view).0,
+            ),
+            scores: self.variate_scores(job.candidate, view),
+        };
+        let own = pattern(job.view);
+        let partners: Vec<_> = self.partners(job).into_iter().map(pattern).collect();
+        let rules = &self.rules.flags;
+        flags::marker_share(&views.cohort, &own, rules)
+            .max(flags::contact_share(views, &own, &partners, rules))
+    }
+}
+
+/// For each gene, how many earlier ones have its name.
+pub(crate) fn occurrences(names: &[String]) -> Vec<usize> {
+    let mut seen = HashMap::new();
+    names
+        .iter()
+        .map(|name| *seen.entry(name).and_modify(|count| *count += 1).or_insert(0))
+        .collect()
+}

@@ -1,0 +1,87 @@
+//! The rules of the evidence for a program.
+
+use serde::{Deserialize, Serialize};
+
+/// Cross-validation, and the stability of genes. They need adjusted means and the calibrated search.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ResamplingRules {
+    /// Refits to half of the independent groups; 30, and at most 10,000. Zero also skips cross-validation.
+    pub halves: usize,
+    /// The folds of cross-validation; 10.
+    pub folds: usize,
+    /// The fewest units in a half, unless that is over three quarters of them; 8.
+    pub fewest_units: usize,
+    /// Of more units than this, an even subset stands for all; 4,000, which gives a correlation to about 0.02.
+    pub most_units: usize,
+    /// A gene counts in a half at this one-sided level; 0.05.
+    pub level: f64,
+}
+
+impl Default for ResamplingRules {
+    fn default() -> Self {
+        Self { halves: 30, folds: 10, fewest_units: 8, most_units: 4000, level: 0.05 }
+    }
+}
+
+/// The signs of an artefact.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FlagRules {
+    /// The share of the genes' correlations that contamination must explain, on average over the
+    /// members; 0.2. A real response can reach half of this, because it also favours some types' genes.
+    pub ambient_share: f64,
+    /// A pattern is taken to be at least this much signal, as less cannot be measured; 0.25.
+    pub least_signal: f64,
+    /// Two types move the same genes above this cosine of their correlations; 0.1.
+    pub same_genes: f64,
+    /// Standard errors by which touching cells must agree more than near ones; 3.
+    pub contact_errors: f64,
+    /// The genes needed for each type that is tried as a source of contamination; 15.
+    pub genes_per_source: usize,
+    /// The share of a score's weight that sex or mitochondrial genes must carry; a third.
+    pub weight_share: f64,
+    /// The level at which a program follows batches that coincide with the phenotype; 0.05.
+    pub batch_level: f64,
+}
+
+impl Default for FlagRules {
+    fn default() -> Self {
+        Self {
+            ambient_share: 0.2,
+            least_signal: 0.25,
+            same_genes: 0.1,
+            contact_errors: 3.0,
+            genes_per_source: 15,
+            weight_share: 1.0 / 3.0,
+            batch_level: 0.05,
+        }
+    }
+}
+
+/// The paper's checks on held-out slides. Lengths are in niche diameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ReplicationRules {
+    /// The radius of a micro-environment; 0.5, about the paper's 37 of 75 micrometres.
+    pub micro: f64,
+    /// The radius of a macro-environment; 3.
+    pub macro_: f64,
+    /// The reach of adjacency; two thirds.
+    pub adjacent: f64,
+    /// The diameter in cell spacings, if niches have no fixed one; 8, which holds about 15 cells.
+    pub spacings: f64,
+    /// The principal components that programs are compared with; 20.
+    pub pcs: usize,
+    /// The variable genes behind those; 2,000.
+    pub genes: usize,
+}
+
+impl Default for ReplicationRules {
+    fn default() -> Self {
+        Self { micro: 0.5, macro_: 3.0, adjacent: 2.0 / 3.0, spacings: 8.0, pcs: 20, genes: 2000 }
+    }
+}

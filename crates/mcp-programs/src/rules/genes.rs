@@ -1,0 +1,118 @@
+//! The rules from a program to its genes and scores.
+
+use serde::{Deserialize, Serialize};
+
+/// How genes are correlated with their own type's score.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ScreenMethod {
+    /// Partial Spearman correlations from histograms, at a false discovery rate.
+    FalseDiscoveryRate,
+    /// Pearson's correlations first, then exact partial Spearman ones at a Bonferroni level.
+    Bonferroni,
+}
+
+/// Which genes are tested.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ScreenRules {
+    /// The method; by false discovery rate.
+    pub method: ScreenMethod,
+    /// Its level; 0.05.
+    pub level: f64,
+    /// The most genes in each direction; 250.
+    pub most_genes: usize,
+    /// The smallest correlation that counts; 0.
+    pub weakest: f64,
+}
+
+impl Default for ScreenRules {
+    fn default() -> Self {
+        Self {
+            method: ScreenMethod::FalseDiscoveryRate,
+            level: 0.05,
+            most_genes: 250,
+            weakest: 0.0,
+        }
+    }
+}
+
+/// The mixed models of genes against partner types.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TestRules {
+    /// The cells of both types that a sample needs; 2. One is enough in a niche.
+    pub fewest_cells: usize,
+    /// Whether the degrees of freedom are at most the samples less two; true. Satterthwaite's count
+    /// cells when the variance between samples is estimated as zero.
+    pub limits_df: bool,
+    /// A program is tested between donors if less than this share of its variance lies within them; 0.25.
+    pub within_donor_share: f64,
+}
+
+impl Default for TestRules {
+    fn default() -> Self {
+        Self { fewest_cells: 2, limits_df: true, within_donor_share: 0.25 }
+    }
+}
+
+/// How a gene's tests against its partners are put together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Combination {
+    /// The p-value of their mean z-score, adjusted over all the genes that the type expresses.
+    Pooled,
+    /// Fisher's combination of the adjusted p-values. With one partner those are Holm's.
+    Fisher,
+}
+
+/// Which of the tested genes make the signature.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SignatureRules {
+    /// A partner supports a gene below this adjusted one-sided p-value; 0.1.
+    pub support_level: f64,
+    /// The share of the partners that must; 0.5.
+    pub least_support: f64,
+    /// How their tests are combined; pooled.
+    pub combination: Combination,
+    /// The level that the combination must pass; 0.05.
+    pub level: f64,
+}
+
+impl Default for SignatureRules {
+    fn default() -> Self {
+        Self {
+            support_level: 0.1,
+            least_support: 0.5,
+            combination: Combination::Pooled,
+            level: 0.05,
+        }
+    }
+}
+
+/// The genes' weights in a cell's score: non-negative least squares, one level of support at a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ScoreRules {
+    /// Whether the signature, if there is one, is the only level; true. The genes reported then make the score.
+    pub signature_only: bool,
+    /// A level with fewer genes is skipped; 5.
+    pub fewest_genes: usize,
+    /// Genes with less support than this are one level; a third.
+    pub low_support: f64,
+    /// No more levels are added once the fit correlates this well with its target; 0.95.
+    pub good_fit: f64,
+}
+
+impl Default for ScoreRules {
+    fn default() -> Self {
+        Self { signature_only: true, fewest_genes: 5, low_support: 1.0 / 3.0, good_fit: 0.95 }
+    }
+}

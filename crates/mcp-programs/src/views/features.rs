@@ -1,0 +1,34 @@
+use mcp_expr::{
+    Cohort,
+    features::{self, Features},
+};
+
+use crate::{Error, Rules, Swaps, rules::FeatureKind};
+
+/// The features of each of a cohort's cell types. The [crate's example](crate) calls this.
+pub fn features(
+    cohort: &Cohort<'_>,
+    rules: &Rules,
+    swaps: &Swaps<'_>,
+) -> Result<Vec<Features>, Error> {
+    rules.check()?;
+    let rules = &rules.features;
+    let pcs = || features::principal_components(cohort, rules.variable_genes, rules.components);
+    let mut all = match (swaps.features, &rules.embedding, rules.kind) {
+        (Some(extractor), ..) => cohort
+            .types()
+            .iter()
+            .map(|own| extractor.features(cohort, own))
+            .collect::<Result<_, _>>()?,
+        (None, Some(name), _) => features::embedding(cohort, name)?,
+        (None, None, FeatureKind::RotatedPcs) => {
+            pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
+        }
+        (None, None, FeatureKind::Pcs) => pcs()?,
+        (None, None, FeatureKind::Genes) => features::scaled_genes(cohort, rules.variable_genes)?,
+    };
+    for (cell_type, genes) in &rules.signatures {
+        all[cohort.position(cell_type)?] = features::signature(cohort, cell_type, genes)?;
+    }
+    Ok(all)
+}

@@ -1,0 +1,193 @@
+//! The figures of a DIISCO fit. Each has a name and a caption. `time` is the label of the time axis.
+
+use mcp_plot::{Arrow, Colour, Figure, HeatMap, Plot};
+
+use lr_prior::{LigandReceptor, Prior, Signalling};
+use mcp_dynamics::{
+    Error, GroupFit, Values,
+    gprn::{Band, EdgeSummary, Network},
+};
+
+const MOST_SERIES: usize = 24;
+const MOST_EFFECTS: usize = 12;
+const MOST_ARROWS: usize = 25;
+
+fn so_many(shown: usize, network: &Network) -> String {
+    match network.edges().len() {
+        all if shown < all => format!("{shown} of the {all} edges"),
+        _ => "every edge".into(),
+    }
+}
+
+/// The cell types, with numbered clusters in the order of their numbers.
+fn in_order(network: &Network) -> Vec<String> {
+    let mut names = network.names().to_vec();
+    names.sort_by_key(|name| name.parse().unwrap_or(u64::MAX));
+    names
+}
+
+fn with_band(plot: Plot, times: &[f64], band: &Band, clip: impl Fn(f64) -> f64) -> Plot {
+    let edges = Vec::from_iter(
+        times
+            .iter()
+            .zip(band.intervals())
+            .map(|(&time, (low, high))| [time, clip(low), clip(high)]),
+    );
+    plot.band(&edges, Colour::Blue).line(
+        &Vec::from_iter(times.iter().zip(&band.mean).map(|(&time, &mean)| [time, clip(mean)])),
+        Colour::Blue,
+    )
+}
+
+fn effect_plot(network: &Network, edge: &EdgeSummary, time: &str) -> Result<Plot, Error> {
+    let plot = Plot::new(
+        format!("{} → {}{}", edge.source, edge.target, if edge.called { " (called)" } else { "" }),
+        time,
+        "Effect W",
+    );
+    Ok(with_band(
+        plot.mark_y(0.0, ""),
+        network.times(),
+        network.effect(&edge.source, &edge.target)?,
+        |value| value,
+    ))
+}
+
+/// What the network predicts for each cell type, with the data.
+pub fn dynamics(network: &GroupFit, time: &str) -> Result<Figure, Error> {
+    let amount = match network.kind() {
+        Values::Abundances => "Abundance",
+        Values::Percentages => "Percent of cells",
+        _ if network.clip(2.0) < 2.0 => "Share of cells",
+        _ => "Cells",
+    };
+    let names = in_order(network);
+    let plots = names.iter().take(MOST_SERIES).map(|name| {
+        let plot = with_band(
+            Plot::new(name, time, amount),
+            network.times(),
+            network.dynamics(name)?,
+            |value| network.clip(value),
+        );
+        Ok(plot.points(&network.observed(name)?, Colour::Black))
+    });
+    let rest = if network.names().len() > MOST_SERIES {
+        format!(" The first {MOST_SERIES} of {} types are shown.", network.names().len())
+    } else {
+        String::new()
+    };
+    let caption = format!(
+        "The samples (dots), and what the network predicts for each cell type from the others, with 95% bands that leave out sampling noise.{rest}"
+    );
+    Ok(Figure::panels(&plots.collect::<Result<Vec<_>, Error>>()?).named("dynamics", caption))
+}
+
+/// W(t) of the edges with the best evidence.
+pub fn effects(network: &Network, time: &str) -> Result<Figure, Error> {
+    let plots = network
+        .ranked_edges()
+        .into_iter()
+        .take(MOST_EFFECTS)
+        .map(|edge| effect_plot(network, edge, time))
+        .collect::<Result<Vec<_>, _>>()?;
+    let caption = format!(
+        "Effects over time with 95% bands, for {}, best evidence first. A band that excludes zero is not itself evidence of an interaction.",
+        so_many(plots.len(), network)
+    );
+    Ok(Figure::panels(&plots).named("effects", caption))
+}
+
+/// Each edge's effect, averaged over time.
+pub fn mean_effects(network: &Network) -> Figure {
+    let names = in_order(network);
+    let mut map = HeatMap::new(names.clone(), ["Source", "Target", "Mean effect W"]);
+    let edges = std::collections::HashMap::<_, _>::from_iter(
+        network.edges().iter().map(|edge| ((&edge.source, &edge.target), edge)),
+    );
+    for target in &names {
+        let row = Vec::from_iter(names.iter().map(|source| edges.get(&(source, target))));
+        map.row(
+            "",
+            target,
+            &Vec::from_iter(row.iter().map(|edge| edge.map_or(f64::NAN, |edge| edge.mean))),
+        );
+        (0..row.len())
+            .filter(|&source| row[source].is_some_and(|edge| edge.called))
+            .for_each(|source| map.dot(source));
+    }
+    map.figure().named("mean-effects", "The effect of each source on each target, averaged over time. A dot marks a called edge; a blank square is an edge that the model does not have.")
+}
+
+/// The strongest effects at one time.
+pub fn network_at(network: &Network, at: f64) -> Result<Figure, Error> {
+    let arrows = network.edges().iter().zip(network.effects_at(at)?).map(|(edge, effect)| Arrow {
+        source: edge.source.clone(),
+        target: edge.target.clone(),
+        effect,
+        is_solid: edge.called,
+    });
+    let mut arrows: Vec<_> = arrows.collect();
+    arrows.sort_by(|a, b| {
+        b.is_solid.cmp(&a.is_solid).then(b.effect.abs().total_cmp(&a.effect.abs()))
+    });
+    arrows.truncate(MOST_ARROWS);
+    let is_inside = network.times().iter().any(|&time| time <= at)
+        && network.times().iter().any(|&time| time >= at);
+    let caution = if is_inside {
+        ""
+    } else {
+        " That time lies outside the data, so the effects are extrapolated."
+    };
+    let caption = format!(
+        "The network at time {at}, with {}. Called edges and strong ones come first.{caution}",
+        so_many(arrows.len(), network)
+    );
+    Ok(Figure::network(&arrows, ["called", "not called"]).named("network", caption))
+}
+
+/// The edges' counts of pairs, with the threshold that made the prior; by default the knee.
+pub fn prior(signalling: &Signalling, prior: &Prior, threshold: Option<f64>) -> Figure {
+    let (level, mut counts) =
+        (threshold.unwrap_or_else(|| signalling.knee()), Vec::from_iter(signalling.counts()));
+    counts.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let [allowed, others] = [true, false].map(|is_allowed| {
+        let edges = counts
+            .iter()
+            .zip(1u32..)
+            .filter(|((source, target, _), _)| prior.allows(source, target) == is_allowed);
+        Vec::from_iter(edges.map(|(edge, rank)| [rank.into(), edge.2]))
+    });
+    let plot = Plot::new("The prior", "Edge, by rank", "Active pairs per time")
+        .points(&others, Colour::Grey)
+        .points(&allowed, Colour::Blue);
+    let caption = format!(
+        "Ligand-receptor pairs that are active on each edge. The {} edges in blue were allowed, and the {} in grey were not.",
+        allowed.len(),
+        others.len()
+    );
+    Figure::panels(&[plot.mark_y(level, if threshold.is_some() { "threshold" } else { "knee" })])
+        .named("prior", caption)
+}
+
+/// An edge's W(t), beside a ligand in its source and a receptor in its target.
+pub fn pair(
+    network: &Network,
+    edge: &EdgeSummary,
+    signalling: &Signalling,
+    pair: &LigandReceptor,
+    time: &str,
+) -> Result<Figure, Error> {
+    let [ligand, receptor] = [
+        (&pair.ligand, &edge.source, Colour::Vermilion),
+        (&pair.receptor, &edge.target, Colour::Green),
+    ]
+    .map(|(genes, cell_type, colour)| {
+        let points = signalling.expression(cell_type, genes);
+        Plot::new(format!("{} in {cell_type}", genes.join("+")), time, "Mean expression")
+            .line(&points, colour)
+            .points(&points, colour)
+    });
+    let caption = "An effect, beside the ligand and the receptor whose expression follows it best. The pair was picked from many, so this is a lead and not a test.";
+    Ok(Figure::panels(&[effect_plot(network, edge, time)?, ligand, receptor])
+        .named("pair", caption))
+}
