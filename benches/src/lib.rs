@@ -10,7 +10,8 @@ use std::{
 
 use mcp_suite::{
     Cells,
-    dialogue::{self, NicheSettings, Settings},
+    core::stats,
+    dialogue::{self, Fit, NicheSettings, Program, Settings},
 };
 
 /// A result whose error is only ever printed.
@@ -33,6 +34,21 @@ pub fn merfish() -> Outcome<Option<(Cells<'static>, Settings)>> {
     settings.merge.insert("Oligodendrocyte".into(), vec!["OD Mature".into(), "OD Immature".into()]);
     settings.cell_types = MAIN_TYPES.map(Into::into).into();
     Ok(Some((dialogue::read(path, &settings)?, settings)))
+}
+
+/// The mean over a program's members of their standardised sample scores.
+pub fn sample_scores(fit: &Fit, program: &Program) -> Outcome<Vec<f64>> {
+    let mut all = vec![Vec::new(); fit.scores().units().levels().len()];
+    for part in program.parts.iter().filter(|part| part.is_scored()) {
+        let means = fit.scores().unit_means(&program.name, &part.cell_type)?;
+        let (centre, sd) = stats::mean_and_sd(&Vec::from_iter(
+            means.iter().copied().filter(|mean| !mean.is_nan()),
+        ));
+        for (scores, mean) in all.iter_mut().zip(means).filter(|(_, mean)| !mean.is_nan()) {
+            scores.push((mean - centre) / sd);
+        }
+    }
+    Ok(all.iter().map(|scores| if scores.is_empty() { 0.0 } else { stats::mean(scores) }).collect())
 }
 
 /// A file under `benches/peers`.
@@ -69,7 +85,7 @@ pub fn seconds<T>(runs: usize, mut work: impl FnMut() -> Outcome<T>) -> Outcome<
         Ok(start.elapsed().as_secs_f64())
     };
     let mut times = (0..runs).map(&mut time).collect::<Outcome<Vec<_>>>()?;
-    Ok(mcp_suite::core::stats::quantile(&mut times, 0.5))
+    Ok(stats::quantile(&mut times, 0.5))
 }
 
 /// This process's peak resident megabytes, on Linux.

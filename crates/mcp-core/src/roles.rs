@@ -31,6 +31,10 @@ pub enum Role {
     Batch,
     /// The cell's total count, or the genes detected in it.
     Depth,
+    /// The number of cells that a row of sums stands for.
+    CellCount,
+    /// A finer label within a cell type.
+    Subtype,
 }
 
 impl Role {
@@ -47,6 +51,14 @@ impl Role {
             Self::Batch => [
                 &["batch"],
                 &["run", "seqrun", "sequencingrun", "flowcell", "lane", "plate", "pool"],
+            ],
+            Self::CellCount => [
+                &["ncells", "psbulkncells", "psbulkcells", "numcells", "cellcount", "cellcounts"],
+                &[],
+            ],
+            Self::Subtype => [
+                &["subtype", "cellsubtype", "subcluster", "cellstate", "subset", "cellsubset"],
+                &[],
             ],
             Self::Depth => [
                 &[

@@ -30,6 +30,8 @@ pub struct UnitMoments {
     means: DMatrix<f64>,
     squares: DMatrix<f64>,
     constant: Vec<usize>,
+    /// The units' weights, if the features come from the units and not from their cells.
+    weights: Option<Vec<f64>>,
 }
 
 /// The mean squares of a one-way analysis of variance, and their degrees of freedom.
@@ -47,7 +49,19 @@ impl UnitMoments {
     }
 
     /// The moments of the features after regressing out quality and the covariates over cells.
+    /// Modules were found in adjusted sums, and give their own scores and weights.
     pub fn adjusted(cell_type: &CellType, features: &Features) -> Result<Self, Error> {
+        if let Some(found) = features.as_modules() {
+            check_cells(cell_type, features)?;
+            let view = found.modules.view(cell_type.counts().len())?;
+            return Ok(Self {
+                counts: cell_type.counts().to_vec(),
+                means: view.values().clone(),
+                squares: view.values() * 0.0,
+                constant: Vec::new(),
+                weights: Some(view.weights().to_vec()),
+            });
+        }
         Self::of_residuals(cell_type, features, &cell_type.confounder_basis())
     }
 
@@ -63,6 +77,7 @@ impl UnitMoments {
             means: zeros.clone(),
             squares: zeros,
             constant: Vec::new(),
+            weights: None,
         };
         for feature in 0..features.names().len() {
             let mut values = features.column(feature);
@@ -104,6 +119,10 @@ impl UnitMoments {
             means: self.means.select_rows(&units),
             squares: self.squares.select_rows(&units),
             constant: self.constant.clone(),
+            weights: self
+                .weights
+                .as_ref()
+                .map(|weights| units.iter().map(|&unit| weights[unit]).collect()),
         }
     }
 
@@ -115,6 +134,11 @@ impl UnitMoments {
     /// The features that are constant, or that the confounders explain entirely.
     pub fn constant_features(&self) -> &[usize] {
         &self.constant
+    }
+
+    /// Whether the spread within units is known, which the filter needs. It is not for modules.
+    pub fn has_spread(&self) -> bool {
+        self.weights.is_none()
     }
 
     /// `minimum`, lowered until half of the units that have cells reach it.
@@ -171,6 +195,13 @@ impl UnitMoments {
                 len: self.means.ncols(),
             }
             .into());
+        }
+        if let Some(weights) = &self.weights {
+            let weights = weights
+                .iter()
+                .zip(&self.counts)
+                .map(|(&weight, &count)| if count > 0 { weight } else { 0.0 });
+            return Ok(View::weighted(self.means.select_columns(features), weights.collect())?);
         }
         let sizes = || self.counts.iter().filter(|&&count| count > 0).map(|&count| count as f64);
         let cells: f64 = sizes().sum();

@@ -69,6 +69,7 @@ impl<'a> Cohort<'a> {
             source: cells.source().clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             input_cells: cells.len(),
+            rows: crate::Rows::recognise(cells, &types)?,
             samples: design.sample_column(cells)?.map(|column| grouping(column, units.len())),
             donors: donors.map(|(column, donors)| grouping(column, donors.levels().len())),
             batches: confounders.batches,

@@ -7,8 +7,16 @@ use mcp_core::{
     linalg::{Operand, add_scaled, column},
 };
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
-use crate::{Cohort, Error, ScaledGenes, pca, variable_genes, varimax::varimax};
+use crate::{
+    Cohort, Error, ScaledGenes,
+    modules::{ModuleRules, Modules},
+    pca,
+    unit_expression::{ExpressionRules, UnitExpression},
+    variable_genes,
+    varimax::varimax,
+};
 
 /// One cell type's cells x features matrix, with the cells in the order of
 /// [`CellType::rows`](crate::CellType::rows). Clones share the values.
@@ -24,6 +32,26 @@ enum Values {
     Signature(crate::OverallExpression),
     Components(pca::Components),
     Genes(ScaledGenes),
+    Modules(DMatrix<f64>, Box<ModuleFeatures>),
+}
+
+/// What [`modules`] know beyond each cell's scores.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModuleFeatures {
+    /// The type's genes in each sample.
+    pub expression: UnitExpression,
+    /// Their modules, in all the samples.
+    pub modules: Modules,
+    most: usize,
+    rules: ModuleRules,
+}
+
+impl ModuleFeatures {
+    /// The modules of some of the samples, found anew in the same way.
+    pub fn refit(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Modules, Error> {
+        Modules::find(self.expression.residuals(is_wanted), self.most, &self.rules)
+    }
 }
 
 impl Features {
@@ -44,12 +72,17 @@ impl Features {
         if let Values::Signature(signature) = &*self.values { &signature.missing } else { &[] }
     }
 
+    /// For [`modules`], their genes and their scores in the samples.
+    pub fn as_modules(&self) -> Option<&ModuleFeatures> {
+        if let Values::Modules(_, modules) = &*self.values { Some(modules) } else { None }
+    }
+
     /// The number of cells.
     pub fn cells(&self) -> usize {
         match &*self.values {
-            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
-                values.nrows()
-            }
+            Values::Dense(values)
+            | Values::Modules(values, _)
+            | Values::Components(pca::Components { scores: values, .. }) => values.nrows(),
             Values::Genes(genes) => genes.panel.cells(),
             Values::Signature(signature) => signature.scores.len(),
         }
@@ -67,7 +100,9 @@ impl Features {
                     .sum();
                 signature.scores.iter().map(|score| weight * score).collect()
             }
-            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
+            Values::Dense(values)
+            | Values::Modules(values, _)
+            | Values::Components(pca::Components { scores: values, .. }) => {
                 let mut sums = vec![0.0; values.nrows()];
                 for (feature, weight) in weights
                     .into_iter()
@@ -92,7 +127,7 @@ impl Features {
         let mut scores = scores.clone();
         let (cells, count) = (scores.nrows(), signal_loadings.ncols());
         let leading = Operand::from_columns(&scores.as_slice()[..cells * count], cells, count);
-        let turned = leading.times(Operand::of(&varimax(signal_loadings)?));
+        let turned = leading.times(Operand::of(&varimax(signal_loadings, 500)?));
         scores.columns_mut(0, count).copy_from(&turned);
         (0..count).for_each(|index| self.names[index] = format!("RC{}", index + 1));
         Ok(Self { names: self.names, values: Arc::new(Values::Dense(scores)) })
@@ -122,6 +157,35 @@ pub trait FeatureExtractor: std::fmt::Debug + Send + Sync {
     /// The features of one of the cohort's cell types. [`Cohort::map_panels`] reads its genes.
     fn features(&self, cohort: &Cohort<'_>, cell_type: &crate::CellType)
     -> Result<Features, Error>;
+}
+
+/// For each cell type, at most `most` [modules](crate::modules) of genes that differ between samples,
+/// named `M1`, `M2`, ... A cell's value is the sum of its z-scores times a module's loadings.
+pub fn modules(
+    cohort: &Cohort<'_>,
+    most: usize,
+    expression: &ExpressionRules,
+    rules: &ModuleRules,
+) -> Result<Vec<Features>, Error> {
+    let progress = Progress::new(cohort.monitor(), "features", cohort.types().len());
+    let find = |expression: UnitExpression| {
+        progress.step()?;
+        let modules = Modules::find(expression.residuals(|_| true), most, rules)?;
+        Ok(ModuleFeatures { expression, modules, most, rules: rules.clone() })
+    };
+    let found: Vec<_> = UnitExpression::of(cohort, expression)?
+        .into_par_iter()
+        .map(find)
+        .collect::<Result<_, Error>>()?;
+    let of_type = |(cells, found): (DMatrix<f64>, ModuleFeatures)| Features {
+        names: (1..=cells.ncols()).map(|number| format!("M{number}")).collect(),
+        values: Arc::new(Values::Modules(cells, found.into())),
+    };
+    Ok(crate::projection::cell_scores(cohort, &found)?
+        .into_iter()
+        .zip(found)
+        .map(of_type)
+        .collect())
 }
 
 /// For each cell type, at most `components` principal components of its `genes` most

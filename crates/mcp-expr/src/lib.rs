@@ -1,8 +1,8 @@
 //! Work on the cells x genes matrix, one cell type at a time and without making it dense.
 //!
 //! A [`Cohort`] sorts cells into types and units, and recognises the scale of their values.
-//! [`features`] gives each type its variable genes and principal components, [`averages`] turns
-//! those into views, and [`screen`] correlates every gene with a score.
+//! [`features`] gives each type its [`modules`] of genes or its principal components, [`averages`]
+//! turns those into views, and [`screen`] correlates every gene with a score.
 //!
 //! ```
 //! use mcp_expr::{Cohort, Design, features, simulate::Simulation};
@@ -27,17 +27,22 @@ pub mod features;
 mod labels;
 mod loess;
 pub mod markers;
+pub mod modules;
 mod nnls;
 mod overall;
 mod pca;
+mod projection;
+mod pseudobulk;
 mod quality;
 mod ranks;
 mod scaled;
 mod scatter;
 pub mod screen;
 pub mod simulate;
+mod sums;
 mod targets;
 mod understanding;
+pub mod unit_expression;
 mod values;
 mod variable;
 mod varimax;
@@ -50,6 +55,7 @@ pub use encoding::{Conversion, Encoding, Logs};
 pub use enrichment::{Enrichment, enrichment};
 pub use nnls::nnls;
 pub use overall::{OverallExpression, overall_expression};
+pub use pseudobulk::{Rows, pseudobulk};
 pub use quality::Quality;
 pub use scaled::ScaledGenes;
 pub use understanding::{Batching, Grouping, Reading, Understanding};
@@ -92,6 +98,14 @@ pub enum Error {
     Negative {
         /// The smallest value.
         smallest: f32,
+    },
+    /// Work that draws or adds up counts was given other values.
+    #[error("{work} needs counts, but the values are {scale}")]
+    NotCounts {
+        /// The work.
+        work: &'static str,
+        /// What the values are.
+        scale: Scale,
     },
     /// A cell type expresses none of a signature's genes.
     #[error("{cell_type:?} expresses none of the signature's genes: {}", mcp_core::quoted(.missing))]

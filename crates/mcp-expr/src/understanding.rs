@@ -76,6 +76,8 @@ pub struct Understanding {
     pub version: String,
     /// The cells in the input, analysed or not.
     pub input_cells: usize,
+    /// Whether its rows are cells or sums.
+    pub rows: crate::Rows,
     /// The samples or slides; `None` if all cells are one.
     pub samples: Option<Grouping>,
     /// The donors, if any are known.
@@ -100,6 +102,12 @@ impl Understanding {
     /// The input, the version and the design, a sentence or two for each.
     pub fn sentences(&self) -> Vec<String> {
         let mut all = vec![self.source.heading(&self.version)];
+        if let crate::Rows::Sums { cell_counts } = &self.rows {
+            let weights = cell_counts
+                .as_ref()
+                .map_or(String::new(), |column| format!(" and column {column:?}"));
+            all.push(format!("Rows: sums over the cells of a sample and type, weighted by depth{weights}. \"Cell\" below means such a row."));
+        }
         if let Some(Grouping { column, groups }) = &self.samples {
             all.push(format!("Samples: {groups}, from column {column:?}."));
         }

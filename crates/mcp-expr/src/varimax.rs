@@ -8,10 +8,10 @@ use nalgebra::DMatrix;
 
 /// The orthogonal matrix that turns orthonormal `loadings` (genes x components) so that each
 /// component loads on few genes. Each turned component's loadings are skewed to the right.
-pub(crate) fn varimax(loadings: &DMatrix<f64>) -> Result<DMatrix<f64>, Error> {
+pub(crate) fn varimax(loadings: &DMatrix<f64>, most_steps: usize) -> Result<DMatrix<f64>, Error> {
     let (genes, count) = loadings.shape();
     let mut rotation = DMatrix::identity(count, count);
-    for _ in 0..if count > 1 { 500 } else { 0 } {
+    for _ in 0..if count > 1 { most_steps } else { 0 } {
         // The gradient of the summed fourth powers; the columns' lengths are fixed, so that is the
         // varimax criterion. The next rotation is the gradient's polar factor.
         let cubes = Operand::of(loadings)
@@ -45,6 +45,6 @@ mod tests {
     fn mixed_modules_come_apart() {
         let modules = DMatrix::from_fn(40, 2, |gene, module| f64::from(gene / 9 == module) / 3.0);
         let mixed = &modules * DMatrix::from_row_slice(2, 2, &[0.8, 0.6, 0.6, -0.8]);
-        assert!((&mixed * varimax(&mixed).unwrap() - modules).amax() < 1e-6);
+        assert!((&mixed * varimax(&mixed, 500).unwrap() - modules).amax() < 1e-6);
     }
 }

@@ -142,3 +142,41 @@ fn quick_ranks_give_nearly_the_exact_correlations() {
         }
     }
 }
+
+#[test]
+fn sums_and_score_terms_agree_with_the_plain_way() {
+    use mcp_expr::{
+        Cohort, Design, ScaledGenes, simulate::Simulation, unit_expression::UnitExpression,
+    };
+    let cells = Simulation::small().run().unwrap().cells;
+    let cohort = Cohort::new(&cells, &Design::default()).unwrap();
+    let (own, units) = (&cohort.types()[1], cohort.units().len());
+    let mut expected = vec![vec![0.0; cells.genes().len()]; units];
+    let unit_of = |row: usize| own.rows().binary_search(&row).ok().map(|cell| own.units()[cell]);
+    cells
+        .expression()
+        .block(0..cells.len())
+        .unwrap()
+        .for_each(unit_of, |unit, gene, count| expected[unit][gene] += count);
+    let sums = mcp_expr::pseudobulk(&cohort).unwrap();
+    let mut found = vec![vec![0.0; cells.genes().len()]; units];
+    sums.expression()
+        .block(units..2 * units)
+        .unwrap()
+        .for_each(Some, |row, gene, count| found[row - units][gene] = count);
+    assert_eq!(found, expected);
+
+    let expression = &UnitExpression::of(&cohort, &Default::default()).unwrap()[1];
+    let scaled = cohort
+        .map_panels(&[(own, expression.genes())], |_, panel| {
+            Ok::<_, mcp_expr::Error>(ScaledGenes::new(panel))
+        })
+        .unwrap();
+    for gene in (0..expression.genes().len()).step_by(17) {
+        let mut values = scaled[0].combine([(gene, 1.0)]);
+        own.confounder_basis().remove_from(&mut values);
+        for (unit, mean) in own.unit_means(values.into_iter().enumerate()).into_iter().enumerate() {
+            assert!((expression.score_term(unit, gene) - mean).abs() < 1e-4);
+        }
+    }
+}

@@ -19,6 +19,16 @@ pub enum Verdict {
     AfterNotSignificant,
 }
 
+impl Verdict {
+    pub(crate) fn of(is_significant: bool, earlier: &[Component]) -> Self {
+        match is_significant {
+            false => Self::NotSignificant,
+            true if earlier.iter().all(Component::is_reported) => Self::Reported,
+            true => Self::AfterNotSignificant,
+        }
+    }
+}
+
 /// The first of the searches that is significant on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -29,6 +39,8 @@ pub enum Origin {
     Pair,
     /// That of single features, by their correlation. The component has one feature per view.
     SingleFeatures,
+    /// That of [`Search::matching`](crate::Search::matching). The component has one feature per view.
+    Matching,
 }
 
 /// Why the sweeps of a fit stopped.

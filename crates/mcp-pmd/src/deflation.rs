@@ -185,6 +185,17 @@ impl<'a> Residuals<'a> {
         Solver::new(&self.stack).evaluate(views, weights)
     }
 
+    /// Regresses each view on its own list of vectors over the units. Weights cannot be taken back past this.
+    pub fn regress_out(&mut self, vectors: Vec<Vec<Vec<f64>>>) {
+        for (adjustment, vectors) in self.adjustments.iter_mut().zip(vectors) {
+            for mut vector in vectors {
+                adjustment.centre_strata(&mut vector);
+                adjustment.basis.push(vector);
+            }
+        }
+        self.settle();
+    }
+
     /// Regresses each of `views` on its own variate.
     pub fn deflate(&mut self, views: &[usize], solution: &Solution) {
         for &view in views {

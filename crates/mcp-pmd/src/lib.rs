@@ -5,7 +5,8 @@
 //! soft threshold that has a closed form. A sweep costs O(units x features), or O(features²) when
 //! units are many, and a test refits once per permutation, in parallel.
 //!
-//! [`Search`] is the calibrated method. [`published::decompose`] reproduces the R packages PMA
+//! [`Search`] is the calibrated method, which can also [match](Search::matching) one feature per view.
+//! [`published::decompose`] reproduces the R packages PMA
 //! and DIALOGUE.
 //!
 //! ```
@@ -28,8 +29,10 @@
 //! # Ok::<(), mcp_pmd::Error>(())
 //! ```
 
+mod cliques;
 mod component;
 mod deflation;
+mod matching;
 mod membership;
 mod method;
 mod permutation;

@@ -12,6 +12,8 @@ pub(crate) struct Sampler<'a> {
     pub residuals: &'a Residuals<'a>,
     pub seed: Seed,
     pub permutations: usize,
+    /// It goes on to this many while the verdict could still change.
+    pub most_permutations: usize,
     pub stage: String,
 }
 
@@ -33,9 +35,12 @@ impl Sampler<'_> {
         least_p: impl Fn(&[T]) -> f64,
     ) -> Result<Vec<T>, Error> {
         let (Self { search, residuals, .. }, anchors) = (self, usize::from(anchor.is_some()));
-        let tested = views.iter().map(|&view| match search.decomposition {
-            None => residuals.view(view, &residuals.tested_features(view)),
-            Some(_) => residuals.view(view, &Vec::from_iter(residuals.stack.features(view))),
+        let tested = views.iter().map(|&view| {
+            if search.decomposition.is_some() || search.is_matching {
+                residuals.view(view, &Vec::from_iter(residuals.stack.features(view)))
+            } else {
+                residuals.view(view, &residuals.tested_features(view))
+            }
         });
         let all = anchor.into_iter().map(Ok).chain(tested).collect::<Result<Vec<_>, _>>()?;
         let surrogates = search.null.prepare(residuals.units, &all)?;
@@ -82,15 +87,21 @@ impl Sampler<'_> {
             }?)
         };
 
-        let (total, mut measures) = (self.permutations, vec![measure(&first)?]);
+        let alpha = search.settings.alpha;
+        let (mut total, mut measures) = (self.permutations, vec![measure(&first)?]);
         while measures.len() <= total {
             let done = measures.len() - 1;
             search.monitor.checkpoint(&self.stage, done, total)?;
             let batch = (done..total.min(done + (done / 2).clamp(128, 2048))).into_par_iter();
             measures.extend(batch.map(surrogate).collect::<Result<Vec<_>, Error>>()?);
             let p_value = least_p(&measures);
-            if p_value * measures.len() as f64 > 100.0 && p_value > 2.0 * search.settings.alpha {
+            if p_value * measures.len() as f64 > 100.0 && p_value > 2.0 * alpha {
                 break;
+            }
+            let is_close =
+                (p_value - alpha).abs() < 3.0 * (alpha * (1.0 - alpha) / total as f64).sqrt();
+            if measures.len() > total && is_close {
+                total = (2 * total).min(self.most_permutations).max(total);
             }
         }
         search.monitor.checkpoint(&self.stage, total, total)?;

@@ -20,6 +20,7 @@ pub struct Search<'a> {
     pub(crate) null: &'a dyn NullModel,
     pub(crate) decomposition: Option<&'a dyn Decomposition>,
     pub(crate) monitor: &'a dyn Monitor,
+    pub(crate) is_matching: bool,
 }
 
 impl<'a> Search<'a> {
@@ -31,6 +32,7 @@ impl<'a> Search<'a> {
             null: &Permutation,
             decomposition: None,
             monitor: &Silent,
+            is_matching: false,
         })
     }
 
@@ -41,7 +43,17 @@ impl<'a> Search<'a> {
 
     /// Finds each component another way. The settings `sparsity` and `pairwise` then do not apply.
     pub fn with_decomposition(self, decomposition: &'a dyn Decomposition) -> Self {
-        Self { decomposition: Some(decomposition), ..self }
+        Self { decomposition: Some(decomposition), is_matching: false, ..self }
+    }
+
+    /// Gives each component one feature per view, in place of sparse multi-CCA. This has more power when
+    /// each feature already stands for one thing, whatever its variance.
+    ///
+    /// The statistic is the summed Fisher z of the features' correlations, over any number of views, with
+    /// each feature's two most extreme units clipped so that no component rests on one. The setting
+    /// `sparsity` does not apply.
+    pub fn matching(self) -> Self {
+        Self { decomposition: None, is_matching: true, ..self }
     }
 
     /// Reports progress to `monitor`, which can also cancel.
@@ -59,6 +71,9 @@ impl<'a> Search<'a> {
     /// There are fewer components than asked for when fewer than two views have variation left.
     pub fn run(&self, views: &[View], units: &Units) -> Result<Vec<Component>, Error> {
         check_views(views, units.len())?;
+        if self.is_matching {
+            return crate::matching::run(self, views, units);
+        }
         let (settings, mut residuals) = (&self.settings, Residuals::new(views, units));
         let mut components: Vec<Component> = Vec::new();
         loop {
@@ -71,16 +86,13 @@ impl<'a> Search<'a> {
                 search: self,
                 residuals: &residuals,
                 permutations,
+                most_permutations: permutations,
                 seed: settings.seed.named(purpose).nth(number),
                 stage: format!("{purpose} of component {number}"),
             };
             let evidence =
                 significance::test(&sampler("significance", settings.permutations), &live)?;
-            let verdict = match evidence.p_value <= settings.alpha {
-                false => Verdict::NotSignificant,
-                true if components.iter().all(Component::is_reported) => Verdict::Reported,
-                true => Verdict::AfterNotSignificant,
-            };
+            let verdict = Verdict::of(evidence.p_value <= settings.alpha, &components);
             let (origin, sparsity) = (evidence.origin, evidence.sparsity);
             let fitter = Fitter { search: self, residuals: &residuals, origin, sparsity };
             let whole = fitter.fit(&live, Start::Fresh)?;
@@ -163,6 +175,9 @@ impl<'a> Search<'a> {
         units: &Units,
     ) -> Result<Vec<Vec<DVector<f64>>>, Error> {
         check_views(views, units.len())?;
+        if self.is_matching {
+            return crate::matching::refit(components, views, units);
+        }
         let (mut residuals, mut all) = (Residuals::new(views, units), Vec::new());
         for &Component { members, origin, sparsity, weights, .. } in components {
             mcp_stats::Error::check_length("the list of views", views.len(), weights.len())?;

@@ -40,6 +40,9 @@ pub struct Settings {
     /// Surrogate data sets per test of significance; 999. A test stops sooner once 100 of them have beaten the
     /// data and its p-value is over twice `alpha` (Besag and Clifford, 1991).
     pub permutations: usize,
+    /// When features are [matched](crate::Search::matching), a test goes on up to this many surrogates for as
+    /// long as its p-value is within three standard errors of `alpha`; 20,000.
+    pub most_permutations: usize,
     /// The level of the tests of significance and membership; 0.05.
     pub alpha: f64,
     /// Whether to also search each pair of views on its own, and of single features; true.
@@ -54,6 +57,7 @@ impl Default for Settings {
             components: 5,
             sparsity: Sparsity::default(),
             permutations: 999,
+            most_permutations: 20_000,
             alpha: 0.05,
             pairwise: true,
             seed: Seed(0),
@@ -91,6 +95,7 @@ impl Settings {
             can_reject && self.permutations <= 1_000_000,
             requirement,
         )?;
+        Error::check_limit("most_permutations", self.most_permutations, 1_000_000)?;
         self.sparsity.candidates().into_iter().try_for_each(|fraction| {
             Error::check_setting(
                 "sparsity",

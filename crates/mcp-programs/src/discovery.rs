@@ -37,6 +37,11 @@ impl<'a> Discovery<'a> {
             Method::Calibrated => {
                 let null = swaps.null_model.unwrap_or(views.dependence.null_model());
                 let mut search = Search::new(settings)?.with_null_model(null).with_monitor(monitor);
+                if rules.search.matches_modules
+                    && views.types().iter().any(|own| own.features.as_modules().is_some())
+                {
+                    search = search.matching();
+                }
                 if let Some(decomposition) = swaps.decomposition {
                     search = search.with_decomposition(decomposition);
                 }
@@ -49,6 +54,10 @@ impl<'a> Discovery<'a> {
                 asked: settings.components,
                 found: components.len(),
             });
+        }
+        if components.len() == settings.components && components.iter().all(Component::is_reported)
+        {
+            notes.push(Note::CapReached { programs: settings.components });
         }
         for (index, component) in components.iter().enumerate() {
             if component.is_reported() && component.termination != Termination::Converged {

@@ -46,6 +46,7 @@ pub use evidence::{
 };
 pub use fit::{
     Fit,
+    all_genes::GeneEffect,
     program::{Candidate, Direction, Gene, Part, PartnerTest, Program},
     scores::Scores,
 };

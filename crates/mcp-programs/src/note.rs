@@ -91,7 +91,7 @@ pub enum Note {
         /// All niches.
         niches: usize,
     },
-    /// Samples have one cell of a type, and were left out of that type's gene tests.
+    /// Samples have one cell of a type, and were left out of its genes' tests against other types.
     SingleCells {
         /// The cell type.
         cell_type: String,
@@ -111,6 +111,34 @@ pub enum Note {
         asked: usize,
         /// The number that exist.
         found: usize,
+    },
+    /// Every candidate is reported, so there may be more programs.
+    CapReached {
+        /// The setting.
+        programs: usize,
+    },
+    /// Samples differ from the others in most genes of most cell types.
+    OutlyingSamples {
+        /// The samples.
+        samples: Vec<String>,
+    },
+    /// Genes follow a program, but were kept out of a signature as other cell types' RNA.
+    AmbientGenes {
+        /// The program.
+        program: String,
+        /// Each cell type that has such genes, with their number.
+        counts: Vec<(String, usize)>,
+    },
+    /// A program is mostly a shift in the mix of a cell type's subtypes.
+    SubtypeShift {
+        /// The program.
+        program: String,
+        /// The cell type.
+        cell_type: String,
+        /// The column of subtypes.
+        column: String,
+        /// The share of the score's variance between samples that their mix explains.
+        share: f64,
     },
     /// Some mixed models estimated a variance as zero.
     SingularFits {
@@ -227,7 +255,7 @@ impl fmt::Display for Note {
             ),
             Self::SingleCells { cell_type, samples } => write!(
                 f,
-                "The gene tests leave out samples with one cell of {cell_type:?}: {}.",
+                "The tests of genes against other types leave out samples with one cell of {cell_type:?}: {}.",
                 quoted(samples)
             ),
             Self::FewCells { cell_type, median } => write!(
@@ -237,6 +265,31 @@ impl fmt::Display for Note {
             Self::FewerCandidates { asked, found } => write!(
                 f,
                 "{asked} programs were asked for, but the features and samples allow only {found}."
+            ),
+            Self::CapReached { programs } => write!(
+                f,
+                "All {programs} candidates are reported, so there may be more programs; raise `programs` to look for them."
+            ),
+            Self::OutlyingSamples { samples } => write!(
+                f,
+                "These samples differ from the others in most genes of most cell types, and were given less weight: {}. Check how they were handled.",
+                quoted(samples)
+            ),
+            Self::AmbientGenes { program, counts } => {
+                let counts: Vec<String> = counts
+                    .iter()
+                    .map(|(cell_type, count)| format!("{count} in {cell_type:?}"))
+                    .collect();
+                write!(
+                    f,
+                    "Genes that look like other cell types' RNA were kept out of {program}: {}. The table `all_genes` marks them.",
+                    counts.join(", ")
+                )
+            }
+            Self::SubtypeShift { program, cell_type, column, share } => write!(
+                f,
+                "In {cell_type:?}, {program} is mostly a shift in the mix of the subtypes in column {column:?}, which explains {:.0}% of its variance between samples.",
+                100.0 * share
             ),
             Self::SingularFits { singular, fits } => write!(
                 f,

@@ -21,6 +21,7 @@ pub mod names;
 mod null;
 #[doc(hidden)]
 pub mod nullable;
+pub mod robust;
 mod seed;
 mod source;
 pub mod stats;

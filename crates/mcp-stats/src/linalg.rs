@@ -117,6 +117,30 @@ pub fn symmetric_eigen(matrix: &DMatrix<f64>) -> Result<(Vec<f64>, DMatrix<f64>)
     Ok((values.column_vector().iter().rev().copied().collect(), vectors))
 }
 
+/// The `count` largest squared singular values of a matrix, and its left singular vectors as columns.
+///
+/// They are exact up to 200 rows. Beyond that they come from subspace iteration, whose cost is linear in the rows.
+pub fn leading_directions(
+    matrix: &DMatrix<f64>,
+    count: usize,
+) -> Result<(Vec<f64>, DMatrix<f64>), Error> {
+    let (whole, count) = (Operand::of(matrix), count.min(matrix.nrows()));
+    let width = count + 10;
+    if matrix.nrows() <= 200.max(4 * width) {
+        let (values, vectors) = symmetric_eigen(&whole.t().gram())?;
+        return Ok((values[..count].to_vec(), vectors.columns(0, count).into()));
+    }
+    let rng = &mut crate::Seed(0).rng();
+    let mut span =
+        DMatrix::from_fn(matrix.nrows(), width, |_, _| rand::RngExt::random::<f64>(rng) - 0.5);
+    for _ in 0..3 {
+        span = whole.times(Operand::of(&whole.t().times(Operand::of(&span)))).qr().q();
+    }
+    let (values, turns) =
+        symmetric_eigen(&Operand::of(&whole.t().times(Operand::of(&span))).gram())?;
+    Ok((values[..count].to_vec(), span * turns.columns(0, count)))
+}
+
 /// The lower triangular `L` with `L L' = matrix`, if the matrix is positive definite.
 pub fn cholesky(mut matrix: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let mut buffer = MemBuffer::new(llt::cholesky_in_place_scratch::<f64>(

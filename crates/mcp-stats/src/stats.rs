@@ -122,6 +122,26 @@ pub fn benjamini_hochberg(p_values: &[f64]) -> Vec<f64> {
     adjusted
 }
 
+/// How many of the `strongest` statistics, which are in order of rising p-value, Benjamini and Hochberg's
+/// procedure accepts among `tests`. A few bisections replace one tail probability for each.
+pub fn count_discoveries(
+    strongest: &[f64],
+    tests: usize,
+    fdr: f64,
+    p_value: impl Fn(f64) -> f64,
+) -> usize {
+    let mut accepted = strongest.len();
+    loop {
+        let level = fdr * accepted as f64 / tests as f64;
+        let passing =
+            strongest[..accepted].partition_point(|&statistic| p_value(statistic) < level);
+        if passing == accepted {
+            return accepted;
+        }
+        accepted = passing;
+    }
+}
+
 /// Holm's adjusted p-values. NaN stays NaN and is not counted as a test.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let tested = tested_in_order(p_values);

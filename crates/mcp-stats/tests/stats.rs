@@ -34,3 +34,34 @@ fn adjustments_match_r_and_skip_nan() {
     assert_relative_eq!(holm(&p_values)[..4], [0.04, 0.09, 0.09, 0.5][..]);
     assert!(holm(&p_values)[4].is_nan());
 }
+
+#[test]
+fn many_rows_give_the_directions_of_the_exact_decomposition() {
+    use mcp_stats::{Seed, linalg, nalgebra::DMatrix, rand::RngExt};
+    let rng = &mut Seed(1).rng();
+    let mut noise =
+        |rows, columns| DMatrix::from_fn(rows, columns, |_, _| rng.random::<f64>() - 0.5);
+    let matrix = noise(300, 3) * noise(3, 80) * 6.0 + noise(300, 80);
+    let (values, directions) = linalg::leading_directions(&matrix, 3).unwrap();
+    let exact = matrix.svd(true, false);
+    for (at, value) in values.iter().enumerate() {
+        assert!((value.sqrt() / exact.singular_values[at] - 1.0).abs() < 1e-6);
+        assert!(directions.column(at).dot(&exact.u.as_ref().unwrap().column(at)).abs() > 0.9999);
+    }
+}
+
+#[test]
+fn variances_are_shrunk_as_far_as_they_are_alike() {
+    use mcp_stats::{Seed, rand::RngExt, robust, stats};
+    let rng = &mut Seed(2).rng();
+    // Three exponential variables sum to a chi-squared one with six degrees of freedom.
+    let sampled: Vec<f64> =
+        (0..2000).map(|_| (0..3).map(|_| -rng.random::<f64>().ln()).sum::<f64>() / 3.0).collect();
+    let covariate: Vec<f64> = (0..2000).map(f64::from).collect();
+    let alike = robust::moderate(&sampled, 6.0, &covariate);
+    let (mean, sd) = stats::mean_and_sd(&alike.variances);
+    assert!(alike.df > 40.0 && (mean - 1.0).abs() < 0.06 && sd < 0.12);
+    let spread: Vec<f64> =
+        sampled.iter().map(|variance| variance * (6.0 * rng.random::<f64>()).exp()).collect();
+    assert!(robust::moderate(&spread, 6.0, &covariate).df < 8.5);
+}

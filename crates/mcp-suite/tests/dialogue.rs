@@ -262,7 +262,11 @@ fn small_null_cohorts_give_an_empty_result_with_reasons() {
         let fit =
             fit_with(&design.run().unwrap().cells, |settings| settings.programs = 20).unwrap();
         assert!(fit.programs().is_empty());
-        assert!(fit.notes().contains(&Note::FewerCandidates { asked: 20, found: samples - 1 }));
+        let found = fit.candidates().len();
+        assert!(
+            (1..samples).contains(&found)
+                && fit.notes().contains(&Note::FewerCandidates { asked: 20, found })
+        );
         let first = &fit.candidates()[0];
         assert!(first.p_value > 0.05 && first.reason().starts_with("not significant"));
         assert!(
@@ -276,7 +280,9 @@ fn small_null_cohorts_give_an_empty_result_with_reasons() {
 fn singular_fits_are_valid_flagged_and_counted_once() {
     let mut design = Simulation::small();
     design.samples_per_donor = 3;
-    let fit = fit_with(&design.run().unwrap().cells, |_| {}).unwrap();
+    let by_mixed_models =
+        |settings: &mut Settings| settings.features = Some(dialogue::FeatureKind::RotatedPcs);
+    let fit = fit_with(&design.run().unwrap().cells, by_mixed_models).unwrap();
     let tests: Vec<_> = fit
         .programs()
         .iter()

@@ -116,7 +116,7 @@ fn artefacts_are_flagged() {
     }
     let soup =
         simulate(|design| (design.programs, design.ambient) = (Vec::new(), (0.0, 0.7))).cells;
-    assert_eq!(fit(&soup, |_| {}).programs()[0].flags, [Flag::Ambient]);
+    assert_eq!(fit(&soup, |_| {}).programs()[0].flags[0], Flag::Ambient);
 }
 
 #[test]

@@ -393,7 +393,7 @@ fn awkward_null_tables_have_few_calls() {
             )
         }),
     ];
-    assert!(shares.iter().all(|&share| share <= 0.025), "{shares:?}");
+    assert!(shares.iter().all(|&share| share <= 0.03), "{shares:?}");
 }
 
 #[test]

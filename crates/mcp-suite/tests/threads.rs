@@ -111,7 +111,18 @@ fn a_fit_from_disk_equals_one_in_memory_and_stops_in_any_stage() {
         format!("{:?}", dialogue::fit(&named, &settings).unwrap())
     );
     let stages = followed.seen.into_inner().unwrap();
-    assert!(stages.len() >= 10, "{stages:?}");
+    for stage in [
+        "checking values",
+        "sums",
+        "features",
+        "scoring modules",
+        "significance of component 1",
+        "membership of component 1",
+        "resampling",
+        "signatures",
+    ] {
+        assert!(stages.contains(stage), "{stages:?}");
+    }
     for cancels in stages {
         let stopped = run(&Stages { cancels: cancels.clone(), ..Stages::default() }).map(drop);
         assert!(

@@ -12,7 +12,7 @@ use mcp_suite::{
 };
 use rayon::prelude::*;
 
-use crate::{Arguments, design, fit, settings};
+use crate::{Arguments, design, settings};
 
 /// Random phenotypes per cohort.
 const PHENOTYPES: usize = 20;
@@ -59,7 +59,7 @@ fn phenotypes(arguments: &Arguments) -> Outcome {
         &design,
         &settings(1),
         |simulated, discovery| {
-            let Some(fit) = fit(discovery)? else { return Ok((Vec::new(), None)) };
+            let Some(fit) = arguments.fit(discovery)? else { return Ok((Vec::new(), None)) };
             let (donors, mut tests) = (simulated.cells.annotations().factor("donor")?, Vec::new());
             let seed = Seed(simulated.truth[0].activity[0].to_bits());
             for draw in 0..PHENOTYPES {
@@ -79,26 +79,15 @@ fn phenotypes(arguments: &Arguments) -> Outcome {
             Ok((tests, fit.programs().first().map(|program| !program.flags.is_empty())))
         },
     )?;
-    println!("\n| Share | Default | Published |\n| --- | --- | --- |");
+    println!("\n| Outcome | Share |\n| --- | --- |");
     for (name, overall) in [
         ("Random phenotype significant in a cell type", false),
         ("Random phenotype significant overall", true),
     ] {
-        let shares = all.each_ref().map(|preset| {
-            rate(
-                preset
-                    .iter()
-                    .flat_map(|one| &one.0)
-                    .filter(|test| test.0 == overall)
-                    .map(|test| test.1),
-            )
-        });
-        println!("| {name} | {} |", shares.join(" | "));
+        let tests = all.iter().flat_map(|one| &one.0).filter(|test| test.0 == overall);
+        println!("| {name} | {} |", rate(tests.map(|test| test.1)));
     }
-    println!(
-        "| Planted program flagged | {} |",
-        all.each_ref().map(|preset| rate(preset.iter().filter_map(|one| one.1))).join(" | ")
-    );
+    println!("| Planted program flagged | {} |", rate(all.iter().filter_map(|one| one.1)));
     Ok(())
 }
 

@@ -1,6 +1,7 @@
-//! Error rates and power of DIALOGUE on simulated cohorts, with `published` beside the default.
+//! Error rates and power of DIALOGUE on simulated cohorts, and on programs planted in real ones.
 
 mod checks;
+mod hard;
 mod null;
 mod recovery;
 mod spelling;
@@ -10,11 +11,7 @@ use mcp_benches::Outcome;
 use mcp_suite::{
     Seed,
     dialogue::{Discovery, Error, Fit, Pipeline, Preset, Settings},
-    expr::{
-        Cohort,
-        features::Features,
-        simulate::{Simulated, Simulation},
-    },
+    expr::simulate::{Simulated, Simulation},
     programs::Rules,
     programs::Swaps,
 };
@@ -25,7 +22,7 @@ struct Arguments {
     /// The rows to run, by the start of their names; all if none is given
     rows: Vec<String>,
     /// Cohorts per null design
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 500)]
     null_cohorts: usize,
     /// Cohorts per design with programs
     #[arg(long, default_value_t = 200)]
@@ -33,6 +30,15 @@ struct Arguments {
     /// Cohorts per design of which only the power is measured
     #[arg(long, default_value_t = 20)]
     power_cohorts: usize,
+    /// Cohorts per rough or planted design
+    #[arg(long, default_value_t = 50)]
+    hard_cohorts: usize,
+    /// Runs the published method on the plain simulator, in place of the default
+    #[arg(long)]
+    published: bool,
+    /// Also runs MOFA and Tucker on those, with the interpreter that PYTHON names
+    #[arg(long)]
+    peers: bool,
     /// The root of all seeds. Defaults were chosen on 1; the documentation reports 2027
     #[arg(long, default_value_t = 2027)]
     seed: u64,
@@ -43,7 +49,7 @@ impl Arguments {
         mcp_benches::wants(&self.rows, row)
     }
 
-    /// Measures `count` cohorts of one design, in parallel. The result is by preset, then by cohort.
+    /// Measures `count` cohorts of one design, in parallel. There is no search where too little is left to fit.
     fn simulate<T: Send>(
         &self,
         row: &str,
@@ -51,56 +57,33 @@ impl Arguments {
         design: &Simulation,
         settings: &Settings,
         measure: impl Fn(&Simulated, Option<&Discovery<'_>>) -> Outcome<T> + Sync,
-    ) -> Outcome<[Vec<T>; 2]> {
+    ) -> Outcome<Vec<T>> {
         let cohort = |index| {
-            let mut design = design.clone();
+            let (mut design, mut settings) = (design.clone(), settings.clone());
             design.seed = Seed(self.seed).named(row).nth(index);
             let simulated = design.run()?;
-            let [default, published] = {
-                let cohort = Pipeline::new(settings)?.cohort(&simulated.cells)?;
-                let pcs = Pipeline::new(&Settings::published())?.features(&cohort)?;
-                discover_both(&cohort, &pcs, settings, design.seed, |discovery| {
-                    measure(&simulated, discovery)
-                })?
-            };
-            Ok((default, published))
+            settings.seed = design.seed.named("fit");
+            if self.published {
+                settings.preset = Preset::Published;
+            }
+            let pipeline = Pipeline::new(&settings)?;
+            let cohort = pipeline.cohort(&simulated.cells)?;
+            match pipeline.views(&cohort, &pipeline.features(&cohort)?) {
+                Err(Error::TooFewTypes { .. } | Error::TooFewUnits { .. }) => {
+                    measure(&simulated, None)
+                }
+                views => measure(&simulated, Some(&pipeline.discover(&views?)?)),
+            }
         };
-        let (default, published) = (0..count)
-            .into_par_iter()
-            .with_max_len(1)
-            .map(cohort)
-            .collect::<Outcome<(Vec<T>, Vec<T>)>>()?;
-        Ok([default, published])
+        (0..count).into_par_iter().with_max_len(1).map(cohort).collect()
     }
-}
 
-/// Measures the default and the published search on the same PCs. There is no search where too
-/// little is left to fit.
-fn discover_both<T>(
-    cohort: &Cohort<'_>,
-    pcs: &[Features],
-    settings: &Settings,
-    seed: Seed,
-    measure: impl Fn(Option<&Discovery<'_>>) -> Outcome<T>,
-) -> Outcome<[T; 2]> {
-    let run = |preset, features: &[Features]| {
-        let mut settings = settings.clone();
-        (settings.preset, settings.seed) = (preset, seed.named("fit"));
-        let pipeline = Pipeline::new(&settings)?;
-        match pipeline.views(cohort, features) {
-            Err(Error::TooFewTypes { .. } | Error::TooFewUnits { .. }) => measure(None),
-            views => measure(Some(&pipeline.discover(&views?)?)),
-        }
-    };
-    let rotated = pcs.iter().cloned().map(Features::rotated).collect::<Result<Vec<_>, _>>()?;
-    Ok([run(Preset::Default, &rotated)?, run(Preset::Published, pcs)?])
-}
-
-fn fit(discovery: Option<&Discovery<'_>>) -> Outcome<Option<Fit>> {
-    let Some(discovery) = discovery else { return Ok(None) };
-    let mut rules = Rules::default();
-    rules.resampling.halves = 0;
-    Ok(Some(Fit::new(discovery, &rules, &Swaps::default())?))
+    fn fit(&self, discovery: Option<&Discovery<'_>>) -> Outcome<Option<Fit>> {
+        let Some(discovery) = discovery else { return Ok(None) };
+        let mut rules = if self.published { Rules::published() } else { Rules::default() };
+        rules.resampling.halves = 0;
+        Ok(Some(Fit::new(discovery, &rules, &Swaps::default())?))
+    }
 }
 
 fn settings(programs: usize) -> Settings {
@@ -120,5 +103,6 @@ fn main() -> Outcome {
     null::run(&arguments)?;
     spelling::run(&arguments)?;
     recovery::run(&arguments)?;
+    hard::run(&arguments)?;
     checks::run(&arguments)
 }

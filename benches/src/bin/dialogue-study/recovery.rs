@@ -7,11 +7,11 @@ use mcp_suite::{
     expr::simulate::{Level, Planted, Simulated, Truth},
 };
 
-use crate::{Arguments, design, fit, settings};
+use crate::{Arguments, design, settings};
 
 /// A reported program recovers a planted one if its sample scores correlate at least this well
 /// with the planted activity. An even mixture of two programs reaches about 0.65 with each.
-const RECOVERED: f64 = 0.7;
+pub const RECOVERED: f64 = 0.7;
 
 /// One fit against the truth.
 struct Recovery {
@@ -125,39 +125,46 @@ pub fn run(arguments: &Arguments) -> Outcome {
         ));
     }
     println!(
-        "\n| Planted | Preset | Enough reported | All recovered | One too many | False member | Correlation | Gene F1 | False genes |"
+        "\n| Planted | Enough reported | All recovered | One too many | False member | Correlation | Gene F1 | False genes |"
     );
-    println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
     for (row, design) in designs.iter().filter(|(row, _)| arguments.wants(row)) {
         let count = design.programs.len();
-        let results = arguments.simulate(
+        let all = arguments.simulate(
             row,
-            if ["one: all types", "one: 3 of 4 types", "two: 30 samples"].contains(&row.as_str()) {
+            if [
+                "one: all types",
+                "one: 3 of 4 types",
+                "one: a rare state",
+                "two: 30 samples",
+                "two: 100 samples",
+            ]
+            .contains(&row.as_str())
+            {
                 arguments.cohorts
             } else {
                 arguments.power_cohorts
             },
             design,
             &settings(count + 1),
-            |simulated, discovery| Ok(measure(simulated, fit(discovery)?.as_ref())),
+            |simulated, discovery| Ok(measure(simulated, arguments.fit(discovery)?.as_ref())),
         )?;
-        for (preset, all) in ["default", "published"].into_iter().zip(results) {
-            let share = |holds: &dyn Fn(&Recovery) -> bool| rate(all.iter().map(holds));
-            let average = |values: fn(&Recovery) -> &Vec<f64>| {
-                mean(&all.iter().flat_map(values).copied().collect::<Vec<_>>())
-            };
-            let total = |count: fn(&Recovery) -> usize| all.iter().map(count).sum::<usize>() as f64;
-            println!(
-                "| {row} | {preset} | {} | {} | {} | {} | {:.2} | {:.2} | {:.1}% |",
-                share(&|one| one.reported >= count),
-                share(&|one| one.all_found),
-                share(&|one| one.reported > count),
-                share(&|one| one.false_member),
-                average(|one| &one.correlations),
-                average(|one| &one.f1),
-                100.0 * total(|one| one.false_genes) / total(|one| one.genes).max(1.0),
-            );
-        }
+
+        let share = |holds: &dyn Fn(&Recovery) -> bool| rate(all.iter().map(holds));
+        let average = |values: fn(&Recovery) -> &Vec<f64>| {
+            mean(&all.iter().flat_map(values).copied().collect::<Vec<_>>())
+        };
+        let total = |count: fn(&Recovery) -> usize| all.iter().map(count).sum::<usize>() as f64;
+        println!(
+            "| {row} | {} | {} | {} | {} | {:.2} | {:.2} | {:.1}% |",
+            share(&|one| one.reported >= count),
+            share(&|one| one.all_found),
+            share(&|one| one.reported > count),
+            share(&|one| one.false_member),
+            average(|one| &one.correlations),
+            average(|one| &one.f1),
+            100.0 * total(|one| one.false_genes) / total(|one| one.genes).max(1.0),
+        );
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Simulated cohorts with planted programs, and the nuisances that make them hard to find.
 //!
-//! Counts are Poisson, with log-linear rates rescaled to each cell's depth.
+//! [`Rough`] cohorts are harder, and [`Planting`] puts a program into real counts. In a [`Simulation`],
+//! counts are Poisson, with log-linear rates rescaled to each cell's depth.
 //!
 //! | Part | Size |
 //! | --- | --- |
@@ -21,6 +22,8 @@
 mod counts;
 mod latent;
 mod lazy;
+mod planting;
+mod rough;
 mod tissue;
 
 use std::collections::BTreeMap;
@@ -33,6 +36,8 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use latent::{Latent, PRIVATE_FACTORS};
 use lazy::Counts;
+pub use planting::Planting;
+pub use rough::Rough;
 pub use tissue::Slides;
 
 /// The design of a simulated cohort.

@@ -15,6 +15,10 @@ const SEX_GENES: [&str; 16] = [
     "ZFY", "NLGN4Y", "TMSB4Y", "PRKY", "TXLNGY", "TTTY14",
 ];
 
+/// Red cells are seldom among the types, so their RNA must be known by name.
+const HAEMOGLOBINS: [&str; 8] =
+    ["HBA1", "HBA2", "HBB", "HBD", "HBA-A1", "HBA-A2", "HBB-BS", "HBB-BT"];
+
 /// A reason to doubt that a reported program is biology that cell types share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -182,6 +186,16 @@ fn follows_batches(views: &Views<'_>, component: &mcp_pmd::Component, level: f64
     stats::f_tail((total - left) / tested / (left / free), tested, free) <= level
 }
 
+fn is_ambient(parts: &[Part], rules: &FlagRules) -> bool {
+    if parts.iter().all(|part| part.all_genes.is_some()) {
+        let contaminated =
+            parts.iter().filter(|part| part.contamination > rules.ambient_genes).count();
+        return parts.len() - contaminated < 2;
+    }
+    parts.iter().map(|part| part.contamination).sum::<f64>()
+        > rules.ambient_share * parts.len() as f64
+}
+
 pub(crate) fn flags(
     views: &Views<'_>,
     component: &mcp_pmd::Component,
@@ -199,11 +213,7 @@ pub(crate) fn flags(
     let rests_on =
         |counts: &dyn Fn(&str) -> bool| weight(counts) > rules.weight_share * weight(&|_| true);
     let found = [
-        (
-            Flag::Ambient,
-            parts.iter().map(|part| part.contamination).sum::<f64>()
-                > rules.ambient_share * parts.len() as f64,
-        ),
+        (Flag::Ambient, is_ambient(parts, rules) || rests_on(&|name| HAEMOGLOBINS.contains(&name))),
         (Flag::Batch, follows_batches(views, component, rules.batch_level)),
         (Flag::Sex, rests_on(&|name| SEX_GENES.contains(&name))),
         (Flag::Mitochondrial, rests_on(&|name| name.starts_with("MT-"))),

@@ -2,6 +2,7 @@
 //!
 //! The feature filter, the precision weights and the feature weights are all refitted. The features
 //! themselves are not: they come from one cell type at a time, so they know nothing of any program.
+//! With modules, the folds [refit every step](super::delivered) instead.
 
 use mcp_core::{
     Units,
@@ -14,27 +15,25 @@ use rayon::prelude::*;
 
 use super::splits::Splits;
 use crate::{
-    Discovery, Error,
-    index::ProgramIndex,
-    rules::{ResamplingRules, ViewRules},
+    Discovery, Error, Rules, genes::Member, index::ProgramIndex, rules::ViewRules,
     views::kept_features,
 };
 
 /// A fit to some of the units.
-struct Refit {
-    is_training: Vec<bool>,
+pub(super) struct Refit {
+    pub is_training: Vec<bool>,
     /// For each reported program and each view: the variate of every unit, in the full fit's sign.
-    variates: Vec<Vec<Vec<f64>>>,
+    pub variates: Vec<Vec<Vec<f64>>>,
 }
 
 /// The refits of all reported programs, which are addressed by their position among those. Its
 /// units are the `chosen` ones of the views.
 pub(crate) struct Resampling<'a> {
-    discovery: &'a Discovery<'a>,
-    search: &'a mcp_pmd::Search<'a>,
+    pub(super) discovery: &'a Discovery<'a>,
+    pub(super) search: &'a mcp_pmd::Search<'a>,
     view_rules: &'a ViewRules,
     level: f64,
-    chosen: Vec<usize>,
+    pub(super) chosen: Vec<usize>,
     units: Units,
     moments: Vec<UnitMoments>,
     folds: Vec<Refit>,
@@ -73,9 +72,12 @@ impl<'a> Resampling<'a> {
     /// There are no refits if none is asked for, or if the views or the search cannot be made again.
     pub fn new(
         discovery: &'a Discovery<'a>,
-        rules: &ResamplingRules,
+        rules: &Rules,
+        members: &[Member<'_>],
     ) -> Result<Option<Self>, Error> {
-        let views = &discovery.views;
+        let (views, rules) = (&discovery.views, &rules.resampling);
+        let by_effects: Option<Vec<_>> =
+            members.iter().map(|member| member.by_effects.as_ref()).collect();
         let (Some(search), Some(view_rules)) = (&discovery.search, &views.refit_rules) else {
             return Ok(None);
         };
@@ -87,6 +89,7 @@ impl<'a> Resampling<'a> {
             .collect();
         let splits = Splits::new(
             &views.dependence.independent_groups(&chosen),
+            if by_effects.is_some() { rules.module_folds } else { rules.folds },
             rules,
             search.settings().seed,
         );
@@ -104,13 +107,18 @@ impl<'a> Resampling<'a> {
         let folds = splits.folds.len();
         let progress =
             mcp_core::Progress::new(search.monitor(), "resampling", folds + splits.halves.len());
-        let refit = |is_training| {
+        let refit = |(at, is_training): (usize, Vec<bool>)| {
             progress.step()?;
-            resampling.refit(is_training)
+            match by_effects.as_ref().filter(|_| at < folds) {
+                Some(types) => super::delivered::refit(&resampling, types, is_training),
+                None => resampling.refit(is_training),
+            }
         };
         let mut refits = [splits.folds, splits.halves]
             .concat()
             .into_par_iter()
+            .enumerate()
+            .with_max_len(1)
             .map(refit)
             .collect::<Result<Vec<_>, _>>()?;
         resampling.halves = refits.split_off(folds);
@@ -118,12 +126,14 @@ impl<'a> Resampling<'a> {
         Ok(Some(resampling))
     }
 
-    fn programs(&self) -> impl Iterator<Item = &'a mcp_pmd::Component> + Clone + use<'a> {
+    pub(super) fn programs(
+        &self,
+    ) -> impl Iterator<Item = &'a mcp_pmd::Component> + Clone + use<'a> {
         self.discovery.components().iter().filter(|component| component.is_reported())
     }
 
     /// One value per unit of the views, cut down to the chosen units.
-    fn of_chosen(&self, values: &[f64]) -> Vec<f64> {
+    pub(super) fn of_chosen(&self, values: &[f64]) -> Vec<f64> {
         self.chosen.iter().map(|&unit| values[unit]).collect()
     }
 
@@ -154,36 +164,44 @@ impl<'a> Resampling<'a> {
         let refitted = self.search.refit(&Vec::from_iter(self.programs()), &views, &self.units)?;
         let refitted: Vec<_> = refitted.into_iter().map(variates).collect();
 
-        // Programs of like strength can swap places, so each takes the refit that it resembles most
-        // on the training units.
-        let training: Vec<_> = (0..views.len())
+        let mut variates = Vec::new();
+        for (index, sign) in self.counterparts(&refitted, &is_training) {
+            variates.push(
+                refitted[index]
+                    .iter()
+                    .map(|variate| variate.iter().map(|value| value * sign).collect())
+                    .collect(),
+            );
+        }
+        Ok(Refit { variates, is_training })
+    }
+
+    /// For each program, the refit that it resembles most on the training units, and the sign that makes
+    /// them agree. Programs of like strength can swap places.
+    pub(super) fn counterparts(
+        &self,
+        refitted: &[Vec<Vec<f64>>],
+        is_training: &[bool],
+    ) -> Vec<(usize, f64)> {
+        let training: Vec<_> = (0..self.moments.len())
             .map(|view| self.subset([view, view], |unit| is_training[unit]))
             .collect();
-        let matched = self.programs().map(|program| {
-            let likeness = |refit: &Vec<Vec<f64>>| {
+        let counterpart = |program: &mcp_pmd::Component| {
+            let mut best = (0, 0.0);
+            for (index, refit) in refitted.iter().enumerate() {
                 let of_view = |&view: &usize| {
                     training[view]
                         .correlation(&self.of_chosen(column(&program.variates, view)), &refit[view])
                 };
-                program
-                    .members
-                    .iter()
-                    .map(of_view)
-                    .filter(|likeness| !likeness.is_nan())
-                    .sum::<f64>()
-            };
-            let best = refitted
-                .iter()
-                .map(|refit| (likeness(refit), refit))
-                .max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()));
-            best.map_or(Vec::new(), |(likeness, refit)| {
-                refit
-                    .iter()
-                    .map(|variate| variate.iter().map(|value| value * likeness.signum()).collect())
-                    .collect()
-            })
-        });
-        Ok(Refit { variates: matched.collect(), is_training })
+                let likeness: f64 =
+                    program.members.iter().map(of_view).filter(|likeness| !likeness.is_nan()).sum();
+                if likeness.abs() > f64::abs(best.1) {
+                    best = (index, likeness);
+                }
+            }
+            (best.0, f64::signum(best.1))
+        };
+        self.programs().map(counterpart).collect()
     }
 
     /// The wanted units that two views share.

@@ -12,17 +12,13 @@ pub(crate) struct Splits {
 }
 
 impl Splits {
-    pub fn new(groups: &[Vec<usize>], rules: &ResamplingRules, seed: Seed) -> Self {
+    /// The `folds` take the groups in turn, so they do not depend on the seed.
+    pub fn new(groups: &[Vec<usize>], folds: usize, rules: &ResamplingRules, seed: Seed) -> Self {
         let seed = seed.named("resampling");
         let units: usize = groups.iter().map(Vec::len).sum();
-        let shuffled = |seed: Seed| {
-            let mut order: Vec<&Vec<usize>> = groups.iter().collect();
-            order.shuffle(&mut seed.rng());
-            order
-        };
-        let count = rules.folds.min(groups.len());
+        let count = folds.min(groups.len());
         let mut folds = vec![vec![true; units]; count];
-        for (position, group) in shuffled(seed.named("folds")).into_iter().enumerate() {
+        for (position, group) in groups.iter().enumerate() {
             for &unit in group {
                 folds[position % count][unit] = false;
             }
@@ -32,8 +28,10 @@ impl Splits {
         let mut halves = vec![vec![false; units]; rules.halves];
         for (draw, half) in halves.iter_mut().enumerate() {
             let mut taken = 0;
+            let mut order: Vec<&Vec<usize>> = groups.iter().collect();
+            order.shuffle(&mut seed.nth(draw).rng());
             // One group is always left out.
-            for group in shuffled(seed.nth(draw)).into_iter().skip(1) {
+            for group in order.into_iter().skip(1) {
                 if taken >= wanted {
                     break;
                 }

@@ -2,8 +2,8 @@
 
 use super::{Contents, Fit};
 use crate::{
-    Candidate, Discovery, Error, Note, Program, Rules, Scores, Swaps,
-    evidence::flags,
+    Candidate, Discovery, Error, Note, Part, Program, Rules, Scores, Swaps,
+    evidence::{flags, subtypes},
     genes::{Found, GeneSearch},
     index::{CandidateIndex, ProgramIndex},
 };
@@ -107,11 +107,26 @@ impl Assembly<'_> {
                 self.notes.push(Note::NoScore { program, cell_type });
             } else {
                 self.scores.set(index, &part.cell_type, &scores);
+                self.notes.extend(subtypes::shift(
+                    views,
+                    &program,
+                    &cell_type,
+                    &scores,
+                    &self.rules.flags,
+                )?);
                 if part.signature().next().is_none() {
                     self.notes.push(Note::NoSignature { program, cell_type });
                 }
             }
             parts.push(part);
+        }
+
+        let ambient =
+            |part: &Part| Some((part.cell_type.clone(), part.all_genes.as_ref()?.ambient.len()));
+        let counts: Vec<_> =
+            parts.iter().filter_map(ambient).filter(|&(_, count)| count > 0).collect();
+        if !counts.is_empty() {
+            self.notes.push(Note::AmbientGenes { program: name.clone(), counts });
         }
 
         let mut ordered_units: Vec<String> =
@@ -156,13 +171,37 @@ fn candidate(discovery: &Discovery<'_>, index: CandidateIndex) -> Candidate {
         origin: component.origin,
         statistic: component.statistic,
         null_statistics: component.null_statistics.clone(),
+        leading_genes: leading_genes(discovery, component),
     }
 }
 
-/// How the genes' mixed models went.
+fn leading_genes(
+    discovery: &Discovery<'_>,
+    component: &mcp_pmd::Component,
+) -> Vec<(String, Vec<String>)> {
+    let names = discovery.views.cohort.cells().genes();
+    let mut all = Vec::new();
+    for (own, weights) in discovery.views.types().iter().zip(&component.weights) {
+        let Some(found) = own.features.as_modules().filter(|_| weights.amax() > 0.0) else {
+            continue;
+        };
+        let genes = found
+            .modules
+            .leading_genes(own.kept[weights.iamax()], crate::genes::shown::SHOWN_GENES);
+        all.push((
+            own.cell_type.name().into(),
+            genes.into_iter().map(|gene| names[found.expression.genes()[gene]].clone()).collect(),
+        ));
+    }
+    all
+}
+
+/// How the mixed models went, where they decide the signature.
 fn test_notes(programs: &[Program]) -> Vec<Note> {
     let (mut fits, mut singular, mut failed) = (0, 0, 0);
-    for gene in programs.iter().flat_map(|program| &program.parts).flat_map(|part| &part.tested) {
+    let deciding =
+        programs.iter().flat_map(|program| &program.parts).filter(|part| part.all_genes.is_none());
+    for gene in deciding.flat_map(|part| &part.tested) {
         for test in &gene.partners {
             fits += 1;
             singular += usize::from(test.effect.is_singular);

@@ -1,5 +1,6 @@
 //! The result of DIALOGUE, and what can be done with it.
 
+pub(crate) mod all_genes;
 mod apply;
 mod assemble;
 mod interpret;
@@ -52,6 +53,14 @@ impl TryFrom<Contents> for Fit {
         let are_known =
             contents.detected.values().flatten().all(|&gene| gene < contents.genes.len());
         Self::Error::check_intact("genes", are_known)?;
+        for all in contents
+            .programs
+            .iter()
+            .flat_map(|program| &program.parts)
+            .filter_map(|part| part.all_genes.as_ref())
+        {
+            Self::Error::check_intact("tests of genes", all.is_intact(contents.genes.len()))?;
+        }
         Ok(Self(contents))
     }
 }

@@ -26,6 +26,10 @@ pub struct Candidate {
     pub statistic: f64,
     /// The same for each surrogate data set.
     pub null_statistics: Vec<f64>,
+    /// For each cell type in which it is a module, reported or not: the ten genes of largest loading.
+    /// They were not tested.
+    #[serde(default)]
+    pub leading_genes: Vec<(String, Vec<String>)>,
 }
 
 /// A reported multicellular program.
@@ -36,8 +40,8 @@ pub struct Program {
     pub name: String,
     /// One part per member cell type.
     pub parts: Vec<Part>,
-    /// The mean correlation between its cell types on donors or regions left out of the fit, in 10-fold
-    /// cross-validation. `None` for the published method, or without resampling.
+    /// The mean correlation between its cell types on donors or regions left out of the fit, in
+    /// cross-validation. With modules it is that of the delivered scores. `None` for the published method, or without resampling.
     pub held_out_correlation: Option<f64>,
     /// In niches, the share of the correlation between its cell types that lies between slides. The
     /// rest lies within slides, and only that was tested.
@@ -73,17 +77,19 @@ impl Program {
 pub struct Part {
     /// The cell type.
     pub cell_type: String,
-    /// Every gene that was tested, by falling `rank_score`.
+    /// The genes that were tested against the other members, by falling `rank_score`. See also [`Fit::all_genes`](crate::Fit::all_genes).
     #[serde(rename = "candidates")]
     pub tested: Vec<Gene>,
     /// The intercept of the regression of the weighted sum on cell quality.
     pub offset: f64,
     /// Its slope.
     pub quality_slope: f64,
-    /// The share of the variance of the cell type's features that the score explains.
+    /// The share of the variance that the score explains: with modules, that of the expressed genes between
+    /// samples; otherwise, that of the features between cells.
     #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub variance_explained: f64,
-    /// The share of the genes' correlations with the program that other cell types' RNA explains or, if
+    /// With modules, the share of the signal that lies in genes marked as ambient RNA. Otherwise, the
+    /// share of the genes' correlations with the program that other cell types' RNA explains or, if
     /// it is larger, the share of the program that looks like transcripts assigned to a neighbouring cell.
     /// NaN where neither can be measured: in samples whose values can be negative.
     #[serde(deserialize_with = "mcp_core::nullable::number")]
@@ -95,6 +101,8 @@ pub struct Part {
     /// z-scores. NaN where the type is absent.
     #[serde(deserialize_with = "mcp_core::nullable::lists")]
     pub top_gene_means: Vec<Vec<f64>>,
+    #[serde(default)]
+    pub(crate) all_genes: Option<super::all_genes::AllGenes>,
 }
 
 impl Part {
@@ -123,6 +131,9 @@ impl Part {
     pub(crate) fn flip(&mut self) {
         (self.offset, self.quality_slope) = (-self.offset, -self.quality_slope);
         self.top_gene_means.iter_mut().for_each(|means| means.reverse());
+        if let Some(all) = &mut self.all_genes {
+            all.flip();
+        }
         for gene in &mut self.tested {
             (gene.direction, gene.correlation) =
                 (Direction::of(-gene.correlation), -gene.correlation);
@@ -168,13 +179,15 @@ pub struct Gene {
     pub occurrence: usize,
     /// Whether it rises or falls with the program.
     pub direction: Direction,
-    /// Its partial Spearman correlation with its own cell type's variate score.
+    /// Its partial correlation with its own cell type's variate score: with modules over samples, given the
+    /// private factors; otherwise Spearman's over cells.
     pub correlation: f64,
     /// Its test against each other member type where one was possible.
     pub partners: Vec<PartnerTest>,
     /// The share of the other member types that support it.
     pub support: f64,
-    /// Minus log10 of the partners' combined adjusted p-values. It ranks genes and is no p-value:
+    /// With modules, minus log10 of its p-value. Otherwise, minus log10 of the partners' combined adjusted
+    /// p-values, which ranks genes and is no p-value:
     /// the tests reuse the samples that defined the program.
     pub rank_score: f64,
     /// Whether it is in the signature.

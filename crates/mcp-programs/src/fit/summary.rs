@@ -7,6 +7,14 @@ use mcp_pmd::{Origin, Verdict};
 use crate::{Candidate, Fit, Program};
 
 impl Candidate {
+    /// The first `count` of each cell type's [leading genes](Self::leading_genes), as one line.
+    pub fn leading_text(&self, count: usize) -> String {
+        let of_type = |(cell_type, genes): &(String, Vec<String>)| {
+            format!("{cell_type}: {}", genes[..count.min(genes.len())].join(" "))
+        };
+        self.leading_genes.iter().map(of_type).collect::<Vec<_>>().join("; ")
+    }
+
     /// Why it is or is not reported, in words.
     pub fn reason(&self) -> &'static str {
         match self.verdict {

@@ -5,12 +5,13 @@ use mcp_core::{GeneSet, Table, Value};
 use crate::{Direction, Error, Fit, Part, Program};
 
 impl Fit {
-    /// The tables `programs`, `genes`, `weights`, `parts`, `links`, `scores`, `environment` and `notes`.
+    /// The tables `programs`, `genes`, `all_genes`, `weights`, `parts`, `links`, `scores`, `environment` and `notes`.
     pub fn tables(&self) -> Vec<Table<'_>> {
         let notes = self.opening().into_iter().chain(self.notes().iter().map(ToString::to_string));
         vec![
             self.program_table(),
             self.gene_table(),
+            self.all_gene_table(),
             self.weight_table(),
             self.part_table(),
             self.link_table(),
@@ -46,6 +47,7 @@ impl Fit {
                 candidate.cell_types.join("; ").into(),
                 flags.join("; ").into(),
                 optional(program.and_then(|program| program.between_slides)),
+                candidate.leading_text(10).into(),
             ]);
         }
         let header = [
@@ -59,6 +61,7 @@ impl Fit {
             "cell_types",
             "flags",
             "between_slides",
+            "leading_genes",
         ];
         Table::from_rows("programs", header, rows)
     }

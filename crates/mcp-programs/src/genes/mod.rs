@@ -1,5 +1,11 @@
 //! Takes each reported program in each member type through screen, test, selection and scoring.
+//!
+//! In a type whose features are modules, the [`effects`] of all its genes decide the screen, the selection
+//! and the scoring, and the tests against partners only describe the genes.
 
+pub(crate) mod ambient;
+pub(crate) mod effects;
+mod plan;
 pub(crate) mod score;
 pub(crate) mod screen;
 pub(crate) mod select;
@@ -8,15 +14,17 @@ pub(crate) mod test;
 
 use std::collections::{BTreeSet, HashMap};
 
+use effects::{Effects, Tester};
 use mcp_core::{Progress, linalg::column};
-use mcp_expr::{ScaledGenes, screen::Query};
+use mcp_expr::ScaledGenes;
+pub(crate) use plan::{ByEffects, Member};
 use rayon::prelude::*;
 use select::PartnerEffects;
 
 use crate::{
-    Discovery, Error, Gene, MixedModel, Note, Pairing, Part, PartnerTest, Rules, Screened, Swaps,
-    Target,
+    Discovery, Error, Gene, MixedModel, Note, Pairing, Part, PartnerTest, Rules, Swaps, Target,
     evidence::{flags, resampling::Resampling},
+    fit::all_genes::AllGenes,
     index::{CandidateIndex, PartIndex, ProgramIndex},
 };
 
@@ -25,12 +33,6 @@ pub(crate) struct Found {
     pub candidate: CandidateIndex,
     pub part: Part,
     pub scores: Vec<f64>,
-}
-
-/// One view's programs, with its cells' variate scores in each.
-struct Member {
-    programs: Vec<CandidateIndex>,
-    scores: Vec<Vec<f64>>,
 }
 
 /// One part to make.
@@ -49,8 +51,7 @@ pub(crate) struct GeneSearch<'a> {
     discovery: &'a Discovery<'a>,
     rules: &'a Rules,
     swaps: &'a Swaps<'a>,
-    members: Vec<Member>,
-    screened: Vec<Screened>,
+    members: Vec<Member<'a>>,
     occurrences: Vec<usize>,
     /// For each candidate, its units as figures show them.
     pub groups: Vec<Vec<Vec<usize>>>,
@@ -64,36 +65,9 @@ impl<'a> GeneSearch<'a> {
         swaps: &'a Swaps<'a>,
     ) -> Result<Self, Error> {
         let views = &discovery.views;
-        let member = |view: usize| {
-            let mut programs = discovery.reported();
-            programs.retain(|&candidate| discovery.component(candidate).members.contains(&view));
-            let name = views.types()[view].cell_type.name();
-            let scores = programs
-                .iter()
-                .filter_map(|candidate| discovery.variate_scores(candidate.0, name))
-                .collect();
-            Member { programs, scores }
-        };
-        let members: Vec<Member> = (0..views.types().len()).into_par_iter().map(member).collect();
-        let mut queries = Vec::new();
-        for (own, member) in views.types().iter().zip(&members) {
-            queries.push(Query {
-                cell_type: &own.cell_type,
-                genes: own.cell_type.genes(),
-                scores: &member.scores,
-            });
-        }
-        let screened = swaps.screen.unwrap_or(&rules.screen).screen(&views.cohort, &queries)?;
-        mcp_core::Error::check_length(
-            "the screen's list of outcomes",
-            screened.len(),
-            queries.len(),
-        )?;
-        for (screened, query) in screened.iter().zip(&queries) {
-            screened.check(query)?;
-        }
+        let members = plan::members(discovery, rules, swaps)?;
         Ok(Self {
-            resampling: Resampling::new(discovery, &rules.resampling)?,
+            resampling: Resampling::new(discovery, rules, &members)?,
             groups: discovery
                 .components()
                 .par_iter()
@@ -104,15 +78,17 @@ impl<'a> GeneSearch<'a> {
             rules,
             swaps,
             members,
-            screened,
         })
     }
 
     pub fn notes(&self) -> Vec<Note> {
         let views = &self.discovery.views;
         let mut notes = Vec::new();
-        for (own, screened) in views.types().iter().zip(&self.screened) {
-            let constant = screened.constant(own.cell_type.genes());
+        for (own, member) in views.types().iter().zip(&self.members) {
+            let constant = match &member.by_effects {
+                Some(by_effects) => by_effects.features.expression.constant_genes().to_vec(),
+                None => member.screened.constant(own.cell_type.genes()),
+            };
             let genes: Vec<String> = constant
                 .into_iter()
                 .map(|gene| views.cohort.cells().genes()[gene].clone())
@@ -131,8 +107,13 @@ impl<'a> GeneSearch<'a> {
             .filter(|&view| !self.members[view].programs.is_empty())
             .collect();
         let pool = |&view: &usize| {
-            let genes: BTreeSet<usize> =
-                self.screened[view].chosen.iter().flatten().map(|&(gene, _)| gene).collect();
+            let genes: BTreeSet<usize> = self.members[view]
+                .screened
+                .chosen
+                .iter()
+                .flatten()
+                .map(|&(gene, _)| gene)
+                .collect();
             Vec::from_iter(genes)
         };
         let pools: Vec<Vec<usize>> = active.iter().map(pool).collect();
@@ -165,7 +146,7 @@ impl<'a> GeneSearch<'a> {
     fn part(&self, job: Job<'_>) -> Result<Found, Error> {
         let views = &self.discovery.views;
         let own = &views.types()[job.view];
-        let chosen = &self.screened[job.view].chosen[job.part.0];
+        let chosen = &self.members[job.view].screened.chosen[job.part.0];
         let slots: Vec<usize> = chosen
             .iter()
             .map(|&(gene, _)| job.pool.partition_point(|&other| other < gene))
@@ -182,6 +163,12 @@ impl<'a> GeneSearch<'a> {
         }
         let mut means = own.cell_type.gene_means(job.values.panel(), &slots);
         let links = self.test(job, &mut genes, &mut means)?;
+        let tested = self.tested(job);
+        if let Some((_, effects)) = tested {
+            for (gene, &lead) in genes.iter_mut().zip(&effects.leads) {
+                gene.rank_score = -effects.p_value(lead).max(f64::MIN_POSITIVE).log10();
+            }
+        }
         self.select(job, &mut genes, &means)?;
         let mut scores = self.score(job, &mut genes, &slots)?;
         let (offset, quality_slope) = score::quality_line(&scores, own.cell_type.quality());
@@ -204,10 +191,22 @@ impl<'a> GeneSearch<'a> {
             offset,
             quality_slope,
             links,
-            variance_explained: own.features.variance_explained(&scores),
-            contamination: self.contamination(job),
+            variance_explained: tested.map_or_else(
+                || own.features.variance_explained(&scores),
+                |(_, effects)| effects.variance_explained,
+            ),
+            contamination: tested
+                .map_or_else(|| self.contamination(job), |(_, effects)| effects.contamination),
+            all_genes: tested
+                .map(|(tester, effects)| AllGenes::new(tester.expression.genes(), effects)),
         };
         Ok(Found { candidate: job.candidate, part, scores })
+    }
+
+    /// The effects of a part's genes, if they decide. Its tested genes are then their leads, in order.
+    fn tested(&self, job: Job<'_>) -> Option<(Tester<'_>, &Effects)> {
+        let by_effects = self.members[job.view].by_effects.as_ref()?;
+        Some((by_effects.tester(&by_effects.features.modules), &by_effects.effects[job.part.0]))
     }
 
     fn part_index(&self, candidate: CandidateIndex, view: usize) -> PartIndex {
@@ -268,8 +267,12 @@ impl<'a> GeneSearch<'a> {
     /// Marks the signature, and gives its genes their stability.
     fn select(&self, job: Job<'_>, genes: &mut [Gene], means: &[Vec<f64>]) -> Result<(), Error> {
         let expressed = self.discovery.views.types()[job.view].cell_type.genes().len();
-        let selected =
-            self.swaps.signature_rule.unwrap_or(&self.rules.signature).select(genes, expressed);
+        let selected = match (self.swaps.signature_rule, self.tested(job)) {
+            (None, Some((_, effects))) => {
+                (0..genes.len()).map(|at| at < effects.signature.len()).collect()
+            }
+            (rule, _) => rule.unwrap_or(&self.rules.signature).select(genes, expressed),
+        };
         mcp_core::Error::check_length(
             "the signature rule's list of verdicts",
             selected.len(),
@@ -298,12 +301,31 @@ impl<'a> GeneSearch<'a> {
 
     /// Gives the genes their weights, and returns each cell's weighted sum.
     fn score(&self, job: Job<'_>, genes: &mut [Gene], slots: &[usize]) -> Result<Vec<f64>, Error> {
-        let scores = self.discovery.raw_scores(self.discovery.component(job.candidate), job.view);
-        let weights = self
-            .swaps
-            .scoring
-            .unwrap_or(&self.rules.score)
-            .weights(genes, &Target { scores: &scores, values: job.values, slots })?;
+        let weights = match (self.swaps.scoring, self.tested(job)) {
+            (None, Some((tester, effects))) => {
+                let is_enough = genes.iter().filter(|gene| gene.in_signature).count()
+                    >= self.rules.effects.fewest_scored;
+                let scored: Vec<usize> = (0..genes.len())
+                    .filter(|&at| {
+                        genes[at].in_signature
+                            || (!is_enough && at < self.rules.effects.fewest_scored)
+                    })
+                    .collect();
+                let leads: Vec<usize> = scored.iter().map(|&at| effects.leads[at]).collect();
+                let mut weights = vec![0.0; genes.len()];
+                for (at, weight) in scored.into_iter().zip(tester.weights(effects, &leads)) {
+                    weights[at] = weight;
+                }
+                weights
+            }
+            (scoring, _) => {
+                let scores =
+                    self.discovery.raw_scores(self.discovery.component(job.candidate), job.view);
+                scoring
+                    .unwrap_or(&self.rules.score)
+                    .weights(genes, &Target { scores: &scores, values: job.values, slots })?
+            }
+        };
         mcp_core::Error::check_length("the scoring's list of weights", weights.len(), genes.len())?;
         for (gene, weight) in genes.iter_mut().zip(weights) {
             mcp_core::Error::check_argument(
@@ -327,7 +349,7 @@ impl<'a> GeneSearch<'a> {
         let pattern = |view: usize| flags::Pattern {
             cell_type: &views.types()[view].cell_type,
             correlations: column(
-                &self.screened[view].correlations,
+                &self.members[view].screened.correlations,
                 self.part_index(job.candidate, view).0,
             ),
             scores: self.variate_scores(job.candidate, view),

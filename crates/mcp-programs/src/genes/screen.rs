@@ -129,8 +129,7 @@ impl ScreenRules {
     }
 }
 
-/// The smallest magnitude that Benjamini and Hochberg's procedure accepts. The p-value falls with
-/// the magnitude, so a few bisections replace one tail probability per gene.
+/// The smallest magnitude that Benjamini and Hochberg's procedure accepts.
 fn weakest_discovery(correlations: &Correlations, score: usize, fdr: f64) -> f64 {
     let mut magnitudes: Vec<f64> = column(&correlations.values, score)
         .iter()
@@ -138,17 +137,9 @@ fn weakest_discovery(correlations: &Correlations, score: usize, fdr: f64) -> f64
         .filter(|value| !value.is_nan())
         .collect();
     magnitudes.sort_unstable_by(|a, b| b.total_cmp(a));
-    let mut accepted = magnitudes.len();
-    loop {
-        let level = fdr * accepted as f64 / magnitudes.len() as f64;
-        let passing = magnitudes[..accepted].partition_point(|&value| {
-            stats::t_two_sided(correlations.statistic(value), correlations.df) < level
-        });
-        if passing == accepted {
-            return magnitudes[..accepted].last().copied().unwrap_or(f64::INFINITY);
-        }
-        accepted = passing;
-    }
+    let p_value = |value| stats::t_two_sided(correlations.statistic(value), correlations.df);
+    let accepted = stats::count_discoveries(&magnitudes, magnitudes.len(), fdr, p_value);
+    magnitudes[..accepted].last().copied().unwrap_or(f64::INFINITY)
 }
 
 /// At most `most` genes in each direction, among those at least as strong as `weakest`.

@@ -48,7 +48,11 @@ impl<'a> Pairing<'a> {
         let [own_scores, partner_scores] = scores;
         mcp_core::Error::check_length("a score", own_scores.len(), own.rows().len())?;
         mcp_core::Error::check_length("a score", partner_scores.len(), partner.rows().len())?;
-        let fewest = if dependence.has_niches() { 1 } else { rules.fewest_cells.max(1) };
+        let fewest = if dependence.has_niches() || cohort.is_pseudobulk() {
+            1
+        } else {
+            rules.fewest_cells.max(1)
+        };
         let units = (0..cohort.units().len())
             .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
             .collect();

@@ -11,6 +11,8 @@ pub struct ResamplingRules {
     pub halves: usize,
     /// The folds of cross-validation; 10.
     pub folds: usize,
+    /// The same for modules, where each fold also finds modules and genes anew; 5.
+    pub module_folds: usize,
     /// The fewest units in a half, unless that is over three quarters of them; 8.
     pub fewest_units: usize,
     /// Of more units than this, an even subset stands for all; 4,000, which gives a correlation to about 0.02.
@@ -21,7 +23,14 @@ pub struct ResamplingRules {
 
 impl Default for ResamplingRules {
     fn default() -> Self {
-        Self { halves: 30, folds: 10, fewest_units: 8, most_units: 4000, level: 0.05 }
+        Self {
+            halves: 30,
+            folds: 10,
+            module_folds: 5,
+            fewest_units: 8,
+            most_units: 4000,
+            level: 0.05,
+        }
     }
 }
 
@@ -33,6 +42,11 @@ pub struct FlagRules {
     /// The share of the genes' correlations that contamination must explain, on average over the
     /// members; 0.2. A real response can reach half of this, because it also favours some types' genes.
     pub ambient_share: f64,
+    /// Where ambient RNA is told gene by gene, a type is contaminated if such genes make up more than this
+    /// share of its signal, and a program is flagged unless two types are not; 0.5.
+    pub ambient_genes: f64,
+    /// A program is noted as a shift between subtypes if their mix explains this share of its variance between samples; 0.5.
+    pub subtype_share: f64,
     /// A pattern is taken to be at least this much signal, as less cannot be measured; 0.25.
     pub least_signal: f64,
     /// Two types move the same genes above this cosine of their correlations; 0.1.
@@ -51,6 +65,8 @@ impl Default for FlagRules {
     fn default() -> Self {
         Self {
             ambient_share: 0.2,
+            ambient_genes: 0.5,
+            subtype_share: 0.5,
             least_signal: 0.25,
             same_genes: 0.1,
             contact_errors: 3.0,

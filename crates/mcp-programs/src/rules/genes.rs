@@ -2,6 +2,41 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The test of every expressed gene against its own type's module, with the type's private factors taken out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EffectRules {
+    /// Whether types with modules are tested this way; true. A swapped screen or gene test turns it off.
+    pub enabled: bool,
+    /// The false discovery rate of a signature; 0.05.
+    pub level: f64,
+    /// The share of the degrees of freedom that private factors may take; 0.5.
+    pub factor_share: f64,
+    /// The genes needed for each private factor, and for each type tried as a source of ambient RNA; 30.
+    pub genes_per_factor: usize,
+    /// A score rests on at least this many genes, if that many reach `level` before correction; 10.
+    pub fewest_scored: usize,
+    /// A gene is ambient RNA if its level, as a share of another type's, is under this many times that of the other's markers; 3.
+    pub marker_multiple: f64,
+    /// That share must also be under this; 0.1.
+    pub most_ambient: f64,
+}
+
+impl Default for EffectRules {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            level: 0.05,
+            factor_share: 0.5,
+            genes_per_factor: 30,
+            fewest_scored: 10,
+            marker_multiple: 3.0,
+            most_ambient: 0.1,
+        }
+    }
+}
+
 /// How genes are correlated with their own type's score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -36,6 +36,8 @@ pub struct Rules {
     pub views: ViewRules,
     /// The search and its tests.
     pub search: SearchRules,
+    /// The tests of genes in a type whose features are modules. The next four rules are for other types.
+    pub effects: EffectRules,
     /// Which genes are tested.
     pub screen: ScreenRules,
     /// How they are tested.
@@ -68,6 +70,7 @@ impl Rules {
             search: SearchRules {
                 method: Method::Published,
                 settings: mcp_pmd::Settings::published(),
+                matches_modules: false,
                 orients_by_genes: false,
             },
             screen: ScreenRules {
@@ -126,6 +129,8 @@ impl Rules {
             ("test.fewest_cells", self.test.fewest_cells, 1..=usize::MAX, "at least 1"),
             ("resamples", resampling.halves, 0..=10_000, "at most 10,000"),
             ("resampling.folds", resampling.folds, 2..=10_000, "from 2 to 10,000"),
+            ("resampling.module_folds", resampling.module_folds, 2..=10_000, "from 2 to 10,000"),
+            ("features.modules.rounds", features.modules.rounds, 1..=1000, "from 1 to 1,000"),
             ("resampling.most_units", resampling.most_units, 10..=usize::MAX, "at least 10"),
             ("flags.genes_per_source", self.flags.genes_per_source, 1..=usize::MAX, "at least 1"),
         ];
@@ -134,6 +139,7 @@ impl Rules {
         }
         let levels = [
             ("views.filter_fdr", views.filter_fdr),
+            ("effects.level", self.effects.level),
             ("screen.level", self.screen.level),
             ("signature.support_level", self.signature.support_level),
             ("signature.level", self.signature.level),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcp_core::SignedGenes;
+pub use mcp_expr::{modules::ModuleRules, unit_expression::ExpressionRules};
 use serde::{Deserialize, Serialize};
 
 /// What of a study's design is used.
@@ -27,6 +28,8 @@ impl Default for DesignRules {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FeatureKind {
+    /// Modules of genes that differ between samples. Niches and small panels of genes get rotated PCs instead.
+    Modules,
     /// Each cell type's principal components, turned by varimax to follow modules of genes.
     RotatedPcs,
     /// Each cell type's principal components.
@@ -40,11 +43,17 @@ pub enum FeatureKind {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FeatureRules {
-    /// What they are; rotated PCs.
+    /// What they are; modules.
     pub kind: FeatureKind,
-    /// Variable genes per cell type; 2,000, and at most 20,000.
+    /// The genes that a matrix needs for modules; 100.
+    pub fewest_genes: usize,
+    /// Which genes enter modules, and their precision.
+    pub expression: ExpressionRules,
+    /// How modules are found.
+    pub modules: ModuleRules,
+    /// Variable genes per cell type, for features other than modules; 2,000, and at most 20,000.
     pub variable_genes: usize,
-    /// Principal components per cell type; 30, and at most 500.
+    /// The most modules or principal components per cell type; 30, and at most 500.
     pub components: usize,
     /// An embedding of the cells to use instead; none.
     pub embedding: Option<String>,
@@ -55,7 +64,10 @@ pub struct FeatureRules {
 impl Default for FeatureRules {
     fn default() -> Self {
         Self {
-            kind: FeatureKind::RotatedPcs,
+            kind: FeatureKind::Modules,
+            fewest_genes: 100,
+            expression: ExpressionRules::default(),
+            modules: ModuleRules::default(),
             variable_genes: 2000,
             components: 30,
             embedding: None,
@@ -82,7 +94,7 @@ pub enum Average {
 pub struct ViewRules {
     /// The average; adjusted means.
     pub average: Average,
-    /// Whether to keep only the features that differ between samples; true. Niches keep all.
+    /// Whether to keep only the features that differ between samples; true. Niches and modules keep all.
     pub filter: bool,
     /// The cells that a sample needs to count in that filter; 15.
     pub filter_cells: usize,
@@ -101,6 +113,9 @@ pub struct ViewRules {
     pub drops_rare_types: bool,
     /// Whether types are put in the order of their names, so that the input's does not matter; true.
     pub sorts_types: bool,
+    /// A sample is named as unlike the others if its typical gene lies this many times as far out as is usual,
+    /// in three quarters of the cell types; 1.4.
+    pub outlying: f64,
 }
 
 impl Default for ViewRules {
@@ -116,6 +131,7 @@ impl Default for ViewRules {
             fewest_cells: 3,
             drops_rare_types: true,
             sorts_types: true,
+            outlying: 1.4,
         }
     }
 }
@@ -140,6 +156,8 @@ pub struct SearchRules {
     pub method: Method,
     /// Its settings, with the seed.
     pub settings: mcp_pmd::Settings,
+    /// Whether modules are [matched](mcp_pmd::Search::matching) one to one, and not combined by sparse multi-CCA; true.
+    pub matches_modules: bool,
     /// Whether a program's sign is chosen so that its strongest genes go up; true.
     pub orients_by_genes: bool,
 }
@@ -149,6 +167,7 @@ impl Default for SearchRules {
         Self {
             method: Method::Calibrated,
             settings: mcp_pmd::Settings::default(),
+            matches_modules: true,
             orients_by_genes: true,
         }
     }

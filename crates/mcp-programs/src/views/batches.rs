@@ -25,7 +25,12 @@ pub(super) fn batch_variation(types: &[TypeView]) -> Result<Option<Note>, Error>
             batches.push(of_present(&cell_type.unit_means(contrast.iter().copied().enumerate())));
         }
         let (mut total, mut left) = (0.0, 0.0);
-        for means in columns(UnitMoments::new(cell_type, features)?.means()) {
+        // Modules were found after the batches were taken out, so their genes must tell.
+        let averages = match features.as_modules() {
+            Some(found) => found.expression.values(),
+            None => &UnitMoments::new(cell_type, features)?.means().clone(),
+        };
+        for means in columns(averages) {
             let mut values = of_present(means);
             intercept.remove_from(&mut values);
             total += dot(&values, &values);

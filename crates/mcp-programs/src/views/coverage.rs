@@ -2,6 +2,7 @@
 
 use mcp_expr::{CellType, Cohort};
 
+use super::TypeView;
 use crate::{Dependence, Error, Note, rules::ViewRules};
 
 pub(super) struct Coverage<'a> {
@@ -65,6 +66,7 @@ impl Coverage<'_> {
             |cell_type: &CellType| with_at_least(self.rules.fewest_cells, cell_type) < needed;
         // If nearly all are so small, as in niches, none is at a disadvantage.
         if !self.dependence.has_niches()
+            && !self.cohort.is_pseudobulk()
             && types.iter().filter(|cell_type| !is_tiny(cell_type)).count() >= 2
         {
             for cell_type in types.extract_if(.., |cell_type| is_tiny(cell_type)) {
@@ -81,7 +83,7 @@ impl Coverage<'_> {
     }
 
     /// What the types lack, and which units are not `used`.
-    pub fn notes(&self, types: &[&CellType], used: &[usize]) -> Vec<Note> {
+    pub fn notes(&self, types: &[TypeView], used: &[usize]) -> Vec<Note> {
         let names = self.cohort.units().names();
         if self.dependence.has_niches() {
             return vec![Note::Niches { used: used.len(), niches: names.len() }];
@@ -94,17 +96,21 @@ impl Coverage<'_> {
             (!samples.is_empty()).then_some(samples)
         };
         let mut notes = Vec::new();
-        for own in types {
+        for TypeView { cell_type: own, .. } in types {
             let counts = own.counts();
             if let Some(samples) = named(&|unit| counts[unit] == 0) {
                 notes.push(Note::TypeMissing { cell_type: own.name().into(), samples });
             }
-            if let Some(samples) = named(&|unit| counts[unit] == 1) {
+            let Some(cells) = self.cohort.cells_behind(own) else { continue };
+
+            if let Some(samples) = named(&|unit| counts[unit] == 1 && !self.cohort.is_pseudobulk())
+            {
                 notes.push(Note::SingleCells { cell_type: own.name().into(), samples });
             }
-            let mut sizes: Vec<usize> = counts.iter().copied().filter(|&count| count > 0).collect();
+            let mut sizes: Vec<usize> =
+                cells.iter().filter(|&&count| count > 0.0).map(|&count| count as usize).collect();
             sizes.sort_unstable();
-            let median = sizes[sizes.len() / 2];
+            let Some(&median) = sizes.get(sizes.len() / 2) else { continue };
             if median < self.rules.filter_cells {
                 notes.push(Note::FewCells { cell_type: own.name().into(), median });
             }

@@ -3,7 +3,7 @@ use mcp_expr::{
     features::{self, Features},
 };
 
-use crate::{Error, Rules, Swaps, rules::FeatureKind};
+use crate::{Dependence, Error, Rules, Swaps, rules::FeatureKind};
 
 /// The features of each of a cohort's cell types. The [crate's example](crate) calls this.
 pub fn features(
@@ -14,6 +14,9 @@ pub fn features(
     rules.check()?;
     let rules = &rules.features;
     let pcs = || features::principal_components(cohort, rules.variable_genes, rules.components);
+    // A niche has too few cells for sums, and a small panel too few genes to tell modules apart.
+    let suits_modules =
+        !Dependence::of(cohort)?.has_niches() && cohort.cells().genes().len() >= rules.fewest_genes;
     let mut all = match (swaps.features, &rules.embedding, rules.kind) {
         (Some(extractor), ..) => cohort
             .types()
@@ -21,7 +24,10 @@ pub fn features(
             .map(|own| extractor.features(cohort, own))
             .collect::<Result<_, _>>()?,
         (None, Some(name), _) => features::embedding(cohort, name)?,
-        (None, None, FeatureKind::RotatedPcs) => {
+        (None, None, FeatureKind::Modules) if suits_modules => {
+            features::modules(cohort, rules.components, &rules.expression, &rules.modules)?
+        }
+        (None, None, FeatureKind::Modules | FeatureKind::RotatedPcs) => {
             pcs()?.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
         }
         (None, None, FeatureKind::Pcs) => pcs()?,

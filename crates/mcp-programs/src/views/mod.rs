@@ -3,6 +3,7 @@
 mod batches;
 mod coverage;
 pub(crate) mod features;
+mod outliers;
 
 use std::sync::Arc;
 
@@ -160,9 +161,10 @@ impl<'a> Views<'a> {
             &usable,
             if needs_all { usable.len() } else { rules.min_types.min(usable.len()) },
         )?;
-        notes.extend(coverage.notes(&usable, &used));
+        notes.extend(coverage.notes(&views, &used));
         if !dependence.has_niches() {
             notes.extend(batches::batch_variation(&views)?);
+            notes.extend(outliers::outlying_samples(cohort, &views, rules.outlying));
         }
         let units = restrict(&mut views, cohort.units(), &used, rules.average)?;
         let refit_rules = (!needs_all).then_some(rules);
@@ -270,7 +272,7 @@ fn restrict(
 }
 
 pub(crate) fn kept_features(moments: &UnitMoments, rules: &ViewRules) -> Vec<usize> {
-    if !rules.filter {
+    if !rules.filter || !moments.has_spread() {
         return (0..moments.means().ncols())
             .filter(|feature| !moments.constant_features().contains(feature))
             .collect();

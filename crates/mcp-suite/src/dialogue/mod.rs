@@ -23,8 +23,8 @@ use mcp_expr::{
 };
 use mcp_pmd::Decomposition;
 pub use mcp_programs::{
-    Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, Note, Part, Preset,
-    Program, RegionModel, Rules, Scores, Validation, Views, rules::FeatureKind,
+    Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, GeneEffect, Note, Part,
+    Preset, Program, RegionModel, Rules, Scores, Validation, Views, rules::FeatureKind,
 };
 use mcp_programs::{GeneScreen, GeneTest, Placement, Scoring, SignatureRule, Swaps};
 #[cfg(feature = "plot")]

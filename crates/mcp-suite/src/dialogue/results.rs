@@ -65,8 +65,17 @@ impl Pipeline<'_> {
         cells: &Cells<'_>,
         annotations: Annotated<'_>,
     ) -> Result<(), crate::Error> {
-        const ALWAYS: [&str; 8] =
-            ["programs", "genes", "weights", "parts", "links", "scores", "environment", "notes"];
+        const ALWAYS: [&str; 9] = [
+            "programs",
+            "genes",
+            "all_genes",
+            "weights",
+            "parts",
+            "links",
+            "scores",
+            "environment",
+            "notes",
+        ];
         let Annotated { sets, pairs } = annotations;
         mcp_core::Error::check_shared_genes(
             "the gene sets",

@@ -58,11 +58,11 @@ pub struct Settings {
     /// Given genes by cell type. Their score replaces that type's features, so programs start from
     /// them; giving them for every type tests them as a program.
     pub signatures: BTreeMap<String, mcp_core::SignedGenes>,
-    /// The features to compute when there is no embedding; rotated PCs, or PCs when published.
+    /// The features to compute when there is no embedding; modules, or PCs when published.
     pub features: Option<FeatureKind>,
-    /// Variable genes per cell type; 2,000, and at most 20,000.
+    /// Variable genes per cell type, for features other than modules; 2,000, and at most 20,000.
     pub variable_genes: usize,
-    /// Principal components per cell type; 30, and at most 500.
+    /// The most modules or principal components per cell type; 30, and at most 500.
     pub components: usize,
     /// Whether to keep only the features that differ between samples; true.
     pub filter_features: bool,
@@ -70,9 +70,10 @@ pub struct Settings {
     pub min_types: Option<usize>,
     /// The most programs to look for; 5.
     pub programs: usize,
-    /// The bound on the features' weights: `"adaptive"`, `"tuned"` or a fraction; adaptive, or 0.5 when published.
+    /// The bound on the features' weights: `"adaptive"`, `"tuned"` or a fraction. By default a
+    /// program takes one module from each type; for other features it is adaptive, or 0.5 when published.
     pub sparsity: Option<Sparsity>,
-    /// Permutations per test; 999, or 99 when published.
+    /// Permutations per test; 999, and for modules more while a verdict is close; or 99 when published.
     pub permutations: Option<usize>,
     /// The level of the tests of programs and members; 0.05, or 0.1 when published.
     pub alpha: Option<f64>,
@@ -175,10 +176,14 @@ impl Settings {
         rules.views.min_types = self.min_types.unwrap_or(rules.views.min_types);
         rules.resampling.halves = self.resamples;
 
+        rules.search.matches_modules &= self.sparsity.is_none();
         let search = &mut rules.search.settings;
         search.components = self.programs;
         search.pairwise = self.pairwise;
         search.seed = self.seed;
+        if self.permutations.is_some() {
+            search.most_permutations = 0;
+        }
         search.sparsity = self.sparsity.unwrap_or(search.sparsity);
         search.permutations = self.permutations.unwrap_or(search.permutations);
         search.alpha = self.alpha.unwrap_or(search.alpha);

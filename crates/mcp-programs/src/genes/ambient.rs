@@ -1,0 +1,54 @@
+//! What other cell types' RNA would look like in one type's genes.
+
+use mcp_core::stats;
+use mcp_expr::Cohort;
+
+use crate::rules::EffectRules;
+
+/// A type's markers are sought among this many of its most abundant genes, and are this share of them.
+const ABUNDANT: usize = 500;
+const MARKERS: f64 = 0.02;
+
+/// The other cell types, as sources of ambient RNA in one type's expressed genes. There are none if
+/// values can be negative.
+pub(crate) struct Sources {
+    /// For each of the largest other types: the change in each gene's log level that its RNA would make.
+    pub patterns: Vec<Vec<f64>>,
+    /// Whether a gene is so much scarcer than in another type that contamination could be all there is of it.
+    pub is_foreign: Vec<bool>,
+}
+
+impl Sources {
+    pub fn new(cohort: &Cohort<'_>, cell_type: &str, genes: &[usize], rules: &EffectRules) -> Self {
+        let mut sources = Self { patterns: Vec::new(), is_foreign: vec![false; genes.len()] };
+        let Some(own) = cohort.profiles().get(cell_type).map(|profile| &profile.shares) else {
+            return sources;
+        };
+        let mut others: Vec<_> = cohort
+            .profiles()
+            .iter()
+            .filter(|(name, _)| *name != cell_type)
+            .map(|(_, profile)| profile)
+            .collect();
+        others.sort_by_key(|profile| std::cmp::Reverse(profile.cells));
+        for other in others.iter().map(|profile| &profile.shares) {
+            // The other type's markers show how much of its RNA there can be.
+            let mut abundant: Vec<usize> =
+                (0..other.len()).filter(|&gene| other[gene] > 0.0).collect();
+            abundant.sort_by(|&a, &b| other[b].total_cmp(&other[a]));
+            let mut ratios: Vec<f64> =
+                abundant.iter().take(ABUNDANT).map(|&gene| own[gene] / other[gene]).collect();
+            let limit = (rules.marker_multiple * stats::quantile(&mut ratios, MARKERS))
+                .min(rules.most_ambient);
+            for (is_foreign, &gene) in sources.is_foreign.iter_mut().zip(genes) {
+                *is_foreign |= own[gene] < limit * other[gene];
+            }
+            if sources.patterns.len() < genes.len() / rules.genes_per_factor.max(1) {
+                sources.patterns.push(
+                    genes.iter().map(|&gene| other[gene] / own[gene].max(1e-12) - 1.0).collect(),
+                );
+            }
+        }
+        sources
+    }
+}
