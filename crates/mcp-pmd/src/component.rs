@@ -17,6 +17,8 @@ pub enum Verdict {
     NotSignificant,
     /// It passed its test, but an earlier component failed. Stopping there keeps the error rate.
     AfterNotSignificant,
+    /// It passed its test, but its members correlate no better than a fit to surrogate data does.
+    Uncorrelated,
 }
 
 impl Verdict {

@@ -32,6 +32,7 @@
 mod cliques;
 mod component;
 mod deflation;
+mod levelling;
 mod matching;
 mod membership;
 mod method;

@@ -5,7 +5,7 @@
 
 use mcp_stats::{
     Units, View,
-    linalg::{Operand, add_scaled, column, normalise},
+    linalg::{Operand, add_scaled, column},
     stats,
 };
 use nalgebra::{DMatrix, DVector};
@@ -14,6 +14,7 @@ use crate::{
     Component, Error, Origin, Search, Termination, Verdict,
     cliques::{Agreement, Pick, strongest, unit_features},
     deflation::Residuals,
+    levelling::levelled,
     sampler::{Sample, Sampler, p_value},
     solver::Solution,
 };
@@ -21,6 +22,9 @@ use crate::{
 /// Standard deviations by which a lone pair must stand out more than a larger set. Pairs are many, and
 /// would otherwise take much of the power.
 const PAIR_HANDICAP: f64 = 0.5;
+
+/// With this many units, the curvature of a component can be seen, and would come out as another.
+const FEWEST_FOR_CURVES: usize = 40;
 
 /// The strongest set of one size in one data set.
 struct Best {
@@ -44,8 +48,8 @@ pub(crate) fn run(
     units: &Units,
 ) -> Result<Vec<Component>, Error> {
     let (settings, original) = (&search.settings, Residuals::new(views, units));
-    let clipped = clipped(&original)?;
-    let mut residuals = Residuals::new(&clipped, units);
+    let levelled = levelled(&original)?;
+    let mut residuals = Residuals::new(&levelled, units);
     let mut components: Vec<Component> = Vec::new();
     while components.len() < settings.components && residuals.live().len() >= 2 {
         let (live, number) = (residuals.live(), components.len() + 1);
@@ -63,12 +67,17 @@ pub(crate) fn run(
             &live,
         )?;
         let p_value = p_value(&evidence.statistics);
-        let verdict = Verdict::of(p_value <= settings.alpha, &components);
+        let mut verdict = Verdict::of(p_value <= settings.alpha, &components);
 
         let agreement = Agreement::new(&residuals.stack);
         let mut picks = agreement.cliques(&live).swap_remove(evidence.size - 2).picks;
         if verdict == Verdict::Reported {
             picks = members(&sampler("membership", 0), &live, agreement.core(&picks))?;
+        }
+        let (correlation, null_correlation) =
+            (agreement.correlation(&picks), evidence.null_correlations[picks.len() - 2]);
+        if verdict == Verdict::Reported && correlation <= null_correlation {
+            verdict = Verdict::Uncorrelated;
         }
         let solution = solution(&original, &picks);
         let mut members: Vec<usize> =
@@ -82,8 +91,8 @@ pub(crate) fn run(
             statistic: evidence.statistics[0],
             null_statistics: evidence.statistics[1..].to_vec(),
             verdict,
-            correlation: agreement.correlation(&picks),
-            null_correlation: evidence.null_correlations[picks.len() - 2],
+            correlation,
+            null_correlation,
             sparsity: 0.0,
             origin: Origin::Matching,
             termination: Termination::Converged,
@@ -100,8 +109,8 @@ pub(crate) fn refit(
     units: &Units,
 ) -> Result<Vec<Vec<DVector<f64>>>, Error> {
     let original = Residuals::new(views, units);
-    let clipped = clipped(&original)?;
-    let mut residuals = Residuals::new(&clipped, units);
+    let levelled = levelled(&original)?;
+    let mut residuals = Residuals::new(&levelled, units);
     let mut all = Vec::new();
     for component in components {
         mcp_stats::Error::check_length("the list of views", views.len(), component.weights.len())?;
@@ -114,31 +123,6 @@ pub(crate) fn refit(
             deflate(&mut residuals, &picks);
         }
         all.push(original.original_weights(&solution(&original, &picks).weights));
-    }
-    Ok(all)
-}
-
-/// The adjusted views, with each feature's highest and lowest unit moved in to the next, and with
-/// equal variances.
-fn clipped(residuals: &Residuals<'_>) -> Result<Vec<View>, Error> {
-    let mut all = Vec::new();
-    let features = unit_features(&residuals.stack);
-    for (index, view) in residuals.views.iter().enumerate() {
-        let present: Vec<usize> = view.present().collect();
-        let mut values = DMatrix::zeros(view.values().nrows(), view.values().ncols());
-        for (at, feature) in
-            residuals.stack.features(index).enumerate().filter(|_| present.len() > 3)
-        {
-            let mut own: Vec<f64> = present.iter().map(|&unit| features[(unit, feature)]).collect();
-            let order = stats::order(&own);
-            own[order[0]] = own[order[1]];
-            own[order[order.len() - 1]] = own[order[order.len() - 2]];
-            normalise(&mut own);
-            for (&unit, value) in present.iter().zip(own) {
-                values[(unit, at)] = value / view.weights()[unit].sqrt();
-            }
-        }
-        all.push(View::weighted(values, view.weights().to_vec())?);
     }
     Ok(all)
 }
@@ -253,19 +237,19 @@ fn solution(original: &Residuals<'_>, picks: &[Pick]) -> Solution {
 fn deflate(residuals: &mut Residuals<'_>, picks: &[Pick]) {
     let features = unit_features(&residuals.stack);
     let mut sums = vec![0.0; features.nrows()];
-    let mut roots = vec![0.0; features.nrows()];
+    let mut counts = vec![0.0; features.nrows()];
     for pick in picks {
         add_scaled(&mut sums, pick.sign, column(&features, pick.feature));
-        for (sum, weight) in roots.iter_mut().zip(residuals.views[pick.view].weights()) {
-            *sum += weight.sqrt();
-        }
+        add_scaled(&mut counts, 1.0, residuals.views[pick.view].weights());
     }
     let mut vectors = Vec::new();
     for view in residuals.views {
-        let in_view = |unit: usize| {
-            view.weights()[unit].sqrt() * sums[unit] / roots[unit].max(f64::MIN_POSITIVE)
-        };
-        vectors.push(vec![(0..sums.len()).map(in_view).collect::<Vec<f64>>()]);
+        let means: Vec<f64> = (0..sums.len())
+            .map(|unit| view.weights()[unit] * sums[unit] / counts[unit].max(1.0))
+            .collect();
+        let squares = (view.present().count() >= FEWEST_FOR_CURVES)
+            .then(|| means.iter().map(|mean| mean * mean).collect());
+        vectors.push(Vec::from_iter(std::iter::once(means).chain(squares)));
     }
     for pick in picks {
         vectors[pick.view].push(column(&features, pick.feature).to_vec());

@@ -188,9 +188,15 @@ fn follows_batches(views: &Views<'_>, component: &mcp_pmd::Component, level: f64
 
 fn is_ambient(parts: &[Part], rules: &FlagRules) -> bool {
     if parts.iter().all(|part| part.all_genes.is_some()) {
-        let contaminated =
-            parts.iter().filter(|part| part.contamination > rules.ambient_genes).count();
-        return parts.len() - contaminated < 2;
+        let is_left = |part: &&Part| {
+            let (genes, ambient) = (
+                part.signature().count(),
+                part.all_genes.as_ref().map_or(0, |all| all.ambient.len()),
+            );
+            let is_contaminated = part.contamination > rules.ambient_signal;
+            !is_contaminated || (genes >= rules.genes_left && genes > ambient)
+        };
+        return parts.iter().filter(is_left).count() < 2;
     }
     parts.iter().map(|part| part.contamination).sum::<f64>()
         > rules.ambient_share * parts.len() as f64

@@ -88,7 +88,7 @@ pub struct Part {
     /// samples; otherwise, that of the features between cells.
     #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub variance_explained: f64,
-    /// With modules, the share of the signal that lies in genes marked as ambient RNA. Otherwise, the
+    /// With modules, the share of the genes' signal that is other types' RNA. Otherwise, the
     /// share of the genes' correlations with the program that other cell types' RNA explains or, if
     /// it is larger, the share of the program that looks like transcripts assigned to a neighbouring cell.
     /// NaN where neither can be measured: in samples whose values can be negative.

@@ -26,6 +26,9 @@ impl Candidate {
             }
             Verdict::Reported => "significant",
             Verdict::AfterNotSignificant => "not reported: an earlier candidate is not significant",
+            Verdict::Uncorrelated => {
+                "not reported: its cell types correlate no better than in shuffled data"
+            }
             _ => "not significant: shuffled data fit as well",
         }
     }

@@ -16,11 +16,17 @@ pub(crate) struct Sources {
     pub patterns: Vec<Vec<f64>>,
     /// Whether a gene is so much scarcer than in another type that contamination could be all there is of it.
     pub is_foreign: Vec<bool>,
+    /// Whether it is another type's marker, and so suspect in a program that contamination dominates.
+    pub is_marker: Vec<bool>,
 }
 
 impl Sources {
     pub fn new(cohort: &Cohort<'_>, cell_type: &str, genes: &[usize], rules: &EffectRules) -> Self {
-        let mut sources = Self { patterns: Vec::new(), is_foreign: vec![false; genes.len()] };
+        let mut sources = Self {
+            patterns: Vec::new(),
+            is_foreign: vec![false; genes.len()],
+            is_marker: vec![false; genes.len()],
+        };
         let Some(own) = cohort.profiles().get(cell_type).map(|profile| &profile.shares) else {
             return sources;
         };
@@ -40,8 +46,9 @@ impl Sources {
                 abundant.iter().take(ABUNDANT).map(|&gene| own[gene] / other[gene]).collect();
             let limit = (rules.marker_multiple * stats::quantile(&mut ratios, MARKERS))
                 .min(rules.most_ambient);
-            for (is_foreign, &gene) in sources.is_foreign.iter_mut().zip(genes) {
-                *is_foreign |= own[gene] < limit * other[gene];
+            for (at, &gene) in genes.iter().enumerate() {
+                sources.is_foreign[at] |= own[gene] < limit * other[gene];
+                sources.is_marker[at] |= rules.marker_multiple * own[gene] < other[gene];
             }
             if sources.patterns.len() < genes.len() / rules.genes_per_factor.max(1) {
                 sources.patterns.push(

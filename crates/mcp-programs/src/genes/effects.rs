@@ -34,7 +34,7 @@ pub(crate) struct Effects {
     pub leads: Vec<usize>,
     /// The genes that follow the program as other types' RNA, rising.
     pub ambient: Vec<usize>,
-    /// Their share of the squared statistics of all genes that follow it.
+    /// The share of the signal that is other types' RNA and not the signature.
     pub contamination: f64,
     /// The share of the genes' variance between samples that the score explains.
     pub variance_explained: f64,
@@ -127,7 +127,14 @@ impl Tester<'_> {
             contamination: f64::NAN,
             score,
         };
-        self.call(&mut effects, &with_ambient);
+        self.call(&mut effects, &with_ambient, &self.sources.is_foreign);
+        if !self.sources.patterns.is_empty() {
+            effects.contamination =
+                self.contamination(&effects, &with_ambient, column(&regressors, factors));
+        }
+        if effects.contamination > self.rules.contaminated {
+            self.call(&mut effects, &with_ambient, &self.sources.is_marker);
+        }
         Ok(effects)
     }
 
@@ -178,11 +185,11 @@ impl Tester<'_> {
     }
 
     /// Sorts out the signature, the leads and the ambient genes.
-    fn call(&self, effects: &mut Effects, with_ambient: &[f64]) {
+    fn call(&self, effects: &mut Effects, with_ambient: &[f64], is_foreign: &[bool]) {
         let (own, level) = (&effects.statistics, self.rules.level);
         let is_ambient = |gene: usize| {
             let share_left = own[gene] / with_ambient[gene];
-            self.sources.is_foreign[gene] || share_left < 0.5
+            is_foreign[gene] || share_left < 0.5
         };
         let (ranked, passed) = discoveries(own, effects.df, level);
         let is_own = |gene: &usize| !is_ambient(*gene);
@@ -196,12 +203,23 @@ impl Tester<'_> {
         effects.ambient =
             ranked[..passed].iter().copied().filter(|&gene| is_ambient(gene)).collect();
         effects.ambient.sort_unstable();
-        if !self.sources.patterns.is_empty() {
-            let following = &ranked[..passed.max(self.rules.fewest_scored).min(ranked.len())];
-            let signal = |gene: &usize| with_ambient[*gene].powi(2);
-            let ambient: f64 = following.iter().filter(|gene| !is_own(gene)).map(signal).sum();
-            effects.contamination = ambient.abs() / following.iter().map(signal).sum::<f64>();
-        }
+    }
+
+    /// Ambient RNA moves all genes a little, so its signal is summed over all, less a `shift` of them
+    /// together. Either signal counts only beyond what the luckiest gene would reach by chance.
+    fn contamination(&self, effects: &Effects, with_ambient: &[f64], shift: &[f64]) -> f64 {
+        let own = &effects.statistics;
+        let mut pattern: Vec<f64> =
+            with_ambient.iter().zip(own).map(|(with, without)| with - without).collect();
+        let slope = dot(&pattern, shift) / dot(shift, shift);
+        add_scaled(&mut pattern, -slope, shift);
+        let by_chance =
+            stats::normal_tail_inverse(self.rules.level / 2.0 / own.len() as f64).powi(2);
+        let signal = |genes: &[usize]| {
+            genes.iter().map(|&gene| (own[gene].powi(2) - by_chance).max(0.0)).sum::<f64>()
+        };
+        let ambient = (dot(&pattern, &pattern) - by_chance).max(0.0) + signal(&effects.ambient);
+        ambient / (ambient + signal(&effects.signature)).max(f64::MIN_POSITIVE)
     }
 
     /// The weights of some genes' z-scores in a cell's score, of length one together.

@@ -42,9 +42,11 @@ pub struct FlagRules {
     /// The share of the genes' correlations that contamination must explain, on average over the
     /// members; 0.2. A real response can reach half of this, because it also favours some types' genes.
     pub ambient_share: f64,
-    /// Where ambient RNA is told gene by gene, a type is contaminated if such genes make up more than this
-    /// share of its signal, and a program is flagged unless two types are not; 0.5.
-    pub ambient_genes: f64,
+    /// Where ambient RNA is told gene by gene, little is left of a type if it makes up more than this share
+    /// of the signal; 0.5. A program is flagged unless two types are left.
+    pub ambient_signal: f64,
+    /// A type is left all the same if its signature has this many genes, and more than were kept out; 25.
+    pub genes_left: usize,
     /// A program is noted as a shift between subtypes if their mix explains this share of its variance between samples; 0.5.
     pub subtype_share: f64,
     /// A pattern is taken to be at least this much signal, as less cannot be measured; 0.25.
@@ -65,7 +67,8 @@ impl Default for FlagRules {
     fn default() -> Self {
         Self {
             ambient_share: 0.2,
-            ambient_genes: 0.5,
+            ambient_signal: 0.5,
+            genes_left: 25,
             subtype_share: 0.5,
             least_signal: 0.25,
             same_genes: 0.1,

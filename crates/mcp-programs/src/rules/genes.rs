@@ -21,6 +21,9 @@ pub struct EffectRules {
     pub marker_multiple: f64,
     /// That share must also be under this; 0.1.
     pub most_ambient: f64,
+    /// Where ambient RNA is more than this share of a program's signal, so is any gene that another type
+    /// has `marker_multiple` times as much of; 0.5.
+    pub contaminated: f64,
 }
 
 impl Default for EffectRules {
@@ -33,6 +36,7 @@ impl Default for EffectRules {
             fewest_scored: 10,
             marker_multiple: 3.0,
             most_ambient: 0.1,
+            contaminated: 0.5,
         }
     }
 }
