@@ -15,6 +15,10 @@ use crate::{
 /// A view is used up when regression leaves less than this share of its norm.
 const USED_UP: f64 = 1e-7;
 
+/// Two views need this many units in common, or an eighth of all. With fewer, surrogates hardly differ
+/// from each other, and rounding error would stand out from them.
+const FEWEST_SHARED: usize = 20;
+
 /// Tests use the features that make up this share of a view's variance, within these numbers. The
 /// objective is a covariance, to which the rest add little but cost.
 const TESTED_SHARE: f64 = 0.9;
@@ -134,6 +138,23 @@ impl<'a> Residuals<'a> {
     /// The cheapest stack with the views' cross-products.
     pub fn compact(&self) -> &Stack {
         self.compressed.as_ref().unwrap_or(&self.stack)
+    }
+
+    /// Whether two views share enough units to be compared on their own.
+    pub fn meet(&self, [first, second]: [usize; 2]) -> bool {
+        let shared = self.views[first]
+            .present()
+            .filter(|&unit| self.views[second].weights()[unit] > 0.0)
+            .count();
+        shared >= FEWEST_SHARED.min(self.units.len() / 8).max(3)
+    }
+
+    /// The mean correlation of a solution's variates, over the pairs of some views that [meet](Self::meet).
+    pub fn correlation(&self, solution: &Solution, views: &[usize]) -> f64 {
+        let pairs = crate::pairs(views).filter(|&pair| self.meet(pair));
+        let all: Vec<f64> =
+            pairs.map(|pair| crate::component::correlation(&solution.variates, pair)).collect();
+        all.iter().sum::<f64>() / all.len().max(1) as f64
     }
 
     /// The views that are not used up.

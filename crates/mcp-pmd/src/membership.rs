@@ -34,7 +34,7 @@ pub(crate) fn fit_members(
     }
     let (core, start) = match evidence.only_pair {
         Some(pair) => (pair, Start::BetterOfFreshAnd(&whole)),
-        None => (clearest_pair(&whole, live, evidence), Start::From(&whole)),
+        None => (clearest_pair(&whole, live, evidence, sampler), Start::From(&whole)),
     };
     let core_fit = fitter.fit(&core, start)?;
     let [first, second] = core.map(|view| sampler.residuals.views[view].weights());
@@ -43,7 +43,13 @@ pub(crate) fn fit_members(
         first.iter().zip(second).map(|(a, b)| (a + b) / 2.0).collect(),
     )?;
 
-    let others: Vec<usize> = live.iter().copied().filter(|view| !core.contains(view)).collect();
+    let can_join = |view: &usize| {
+        !core.contains(view) && core.iter().any(|&member| sampler.residuals.meet([*view, member]))
+    };
+    let others: Vec<usize> = live.iter().copied().filter(can_join).collect();
+    if others.is_empty() {
+        return Ok((core.to_vec(), core_fit));
+    }
     let bounds = sampler.residuals.stack.bounds(fitter.sparsity);
     let bounds: Vec<f64> =
         [1.0].into_iter().chain(others.iter().map(|&view| bounds[view])).collect();
@@ -79,14 +85,26 @@ pub(crate) fn fit_members(
 
 /// The pair whose share of the objective stands out most from that pair's null or, when pairs were
 /// not searched, whose variates correlate best.
-fn clearest_pair(whole: &Solution, live: &[usize], evidence: &Evidence) -> [usize; 2] {
-    let clarity = |(index, pair): (usize, [usize; 2])| match evidence.pair_null.get(index) {
-        Some(&(centre, sd)) => {
-            let [first, second] = pair.map(|view| column(&whole.variates, view));
-            (dot(first, second) - centre) / sd.max(1e-7)
-        }
-        None => correlation(&whole.variates, pair),
-    };
-    let clearest = pairs(live).enumerate().max_by(|&a, &b| clarity(a).total_cmp(&clarity(b)));
-    clearest.map_or([live[0], live[1]], |(_, pair)| pair)
+fn clearest_pair(
+    whole: &Solution,
+    live: &[usize],
+    evidence: &Evidence,
+    sampler: &Sampler<'_>,
+) -> [usize; 2] {
+    let mut clarities = Vec::new();
+    for &(pair, (centre, sd)) in &evidence.pair_null {
+        let [first, second] = pair.map(|view| column(&whole.variates, view));
+        clarities.push((pair, (dot(first, second) - centre) / sd.max(1e-7)));
+    }
+    if clarities.is_empty() {
+        clarities.extend(
+            pairs(live)
+                .filter(|&pair| sampler.residuals.meet(pair))
+                .map(|pair| (pair, correlation(&whole.variates, pair))),
+        );
+    }
+    clarities
+        .into_iter()
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or([live[0], live[1]], |(pair, _)| pair)
 }

@@ -5,7 +5,6 @@ use nalgebra::DVector;
 
 use crate::{
     Component, Decomposition, Error, Permutation, Settings, Verdict, check_views,
-    component::mean_correlation,
     deflation::Residuals,
     membership::fit_members,
     method::{Fitter, Start},
@@ -92,7 +91,7 @@ impl<'a> Search<'a> {
             };
             let evidence =
                 significance::test(&sampler("significance", settings.permutations), &live)?;
-            let verdict = Verdict::of(evidence.p_value <= settings.alpha, &components);
+            let mut verdict = Verdict::of(evidence.p_value <= settings.alpha, &components);
             let (origin, sparsity) = (evidence.origin, evidence.sparsity);
             let fitter = Fitter { search: self, residuals: &residuals, origin, sparsity };
             let whole = fitter.fit(&live, Start::Fresh)?;
@@ -110,9 +109,13 @@ impl<'a> Search<'a> {
                 _ => (live, whole),
             };
             solution.orient();
+            let correlation = residuals.correlation(&solution, &fitted);
+            if verdict == Verdict::Reported && correlation <= evidence.null_correlation {
+                verdict = Verdict::Uncorrelated;
+            }
             components.push(Component {
                 weights: residuals.original_weights(&solution.weights),
-                correlation: mean_correlation(&solution.variates, &fitted),
+                correlation,
                 variates: solution.variates.clone(),
                 members: if verdict == Verdict::Reported { fitted.clone() } else { Vec::new() },
                 p_value: evidence.p_value,

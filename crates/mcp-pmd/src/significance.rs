@@ -42,8 +42,8 @@ pub(crate) struct Evidence {
     pub sparsity: f64,
     /// The best pair of views, if the search of all views is not significant.
     pub only_pair: Option<[usize; 2]>,
-    /// The mean and standard deviation of each pair's objective, if pairs were searched.
-    pub pair_null: Vec<(f64, f64)>,
+    /// Each pair that was searched, with the mean and standard deviation of its objective.
+    pub pair_null: Vec<([usize; 2], (f64, f64))>,
     pub null_correlation: f64,
 }
 
@@ -53,7 +53,7 @@ struct Searches {
     bounds: Vec<Vec<f64>>,
     pairs: Vec<[usize; 2]>,
     singles: bool,
-    /// For each pair of views, the share of their weight that lies in units they both have.
+    /// For each pair of views, the share of their weight that lies in units they both have; zero if those are too few.
     overlaps: Vec<f64>,
 }
 
@@ -67,10 +67,20 @@ pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Er
     let (all, pairwise) = (Vec::from_iter(0..live.len()), settings.pairwise && custom.is_none());
     let searches = Searches {
         bounds: fractions.iter().map(bounds).collect(),
-        pairs: pairs(&all).filter(|_| pairwise && live.len() > 2).collect(),
+        pairs: pairs(&all)
+            .filter(|pair| {
+                pairwise && live.len() > 2 && sampler.residuals.meet(pair.map(|at| live[at]))
+            })
+            .collect(),
         singles: pairwise,
         overlaps: pairs(live)
-            .map(|pair| overlap(pair.map(|view| &sampler.residuals.views[view])))
+            .map(|pair| {
+                if sampler.residuals.meet(pair) {
+                    overlap(pair.map(|view| &sampler.residuals.views[view]))
+                } else {
+                    0.0
+                }
+            })
             .collect(),
         all,
     };
@@ -111,7 +121,12 @@ pub(crate) fn test(sampler: &Sampler<'_>, live: &[usize]) -> Result<Evidence, Er
         origin,
         sparsity: fractions[if origin == Origin::Pair { fractions.len() / 2 } else { all.best }],
         only_pair: only_pair.map(|pair| pair.map(|at| live[at])),
-        pair_null: pair.moments,
+        pair_null: searches
+            .pairs
+            .iter()
+            .map(|pair| pair.map(|at| live[at]))
+            .zip(pair.moments)
+            .collect(),
         null_correlation: stats::mean(&Vec::from_iter(
             draws[1..].iter().map(|draw| draw.correlation),
         )),
@@ -177,7 +192,7 @@ impl Searches {
                 (a.dot(&b) / (a.norm() * b.norm() * overlap).max(1e-300)).min(1.0)
             })
             .sum::<f64>()
-            / self.overlaps.len() as f64
+            / self.overlaps.iter().filter(|&&overlap| overlap > 0.0).count().max(1) as f64
     }
 }
 

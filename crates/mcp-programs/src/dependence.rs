@@ -36,6 +36,8 @@ pub enum Dependence {
         regions: Arc<Regions>,
         /// Each niche's slide.
         slides: Factor,
+        /// Each niche's donor, if they are known.
+        donors: Option<Factor>,
     },
 }
 
@@ -44,9 +46,11 @@ impl Dependence {
     pub fn of(cohort: &Cohort<'_>) -> Result<Self, Error> {
         let units = cohort.units();
         Ok(match (units.strata(), units.clusters()) {
-            (Some(slides), _) => {
-                Self::Niches { regions: Regions::new(units)?.into(), slides: slides.clone() }
-            }
+            (Some(slides), _) => Self::Niches {
+                regions: Regions::new(units)?.into(),
+                slides: slides.clone(),
+                donors: units.clusters().cloned(),
+            },
             (None, Some(donors)) => Self::Donors(donors.clone()),
             (None, None) => Self::Samples,
         })
@@ -93,6 +97,18 @@ impl Dependence {
                 Factor::from_labels(units.iter().map(region)).groups()
             }
         }
+    }
+
+    /// The groups that cross-validation leaves out. In niches they are donors, or else slides, if there are
+    /// `fewest` of them: a pattern can hold across the regions of a slide and still be that slide's alone.
+    pub fn held_out_groups(&self, units: &[usize], fewest: usize) -> Vec<Vec<usize>> {
+        if let Self::Niches { slides, donors, .. } = self
+            && let Some(groups) =
+                donors.iter().chain([slides]).find(|groups| groups.levels().len() >= fewest)
+        {
+            return groups.select(units.iter().copied()).groups();
+        }
+        self.independent_groups(units)
     }
 
     /// By how much neighbouring niches inflate the variance of a sum over units; 1 for samples.

@@ -36,8 +36,22 @@ pub fn in_niches<'a>(
     let tissue = tissue(&cohort, positions)?;
     let (niches, contacts) = rayon::join(|| Niches::new(&tissue, builder), || tissue.contacts());
     let niches = niches?;
+    let mut units = niches.units().clone();
+    if let Some((donors, slides)) = cohort.units().clusters().zip(units.strata()) {
+        let sample = |niche: usize| {
+            cohort
+                .units()
+                .names()
+                .iter()
+                .position(|name| Some(name.as_str()) == slides.label(niche))
+        };
+        let of_slides: Vec<usize> =
+            slides.groups().iter().filter_map(|niches| sample(niches[0])).collect();
+        let donors = donors.select(slides.codes().flatten().map(|slide| of_slides[slide]));
+        units = units.with_clusters(donors)?;
+    }
     Ok(cohort
-        .regrouped(niches.units().clone(), niches.of_cells())?
+        .regrouped(units, niches.of_cells())?
         .with_contacts(contacts)
         .with_positions(positions))
 }

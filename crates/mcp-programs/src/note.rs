@@ -166,7 +166,21 @@ pub enum Note {
         /// The cell type.
         cell_type: String,
     },
-    /// No gene of a member type passed the tests, so its score rests on unsupported genes.
+    /// No gene passed the tests in some member types, so their scores rest on unsupported genes.
+    NoSignatures {
+        /// The program.
+        program: String,
+        /// The cell types.
+        cell_types: Vec<String>,
+    },
+    /// Cell types were left out, because too few niches have them.
+    RareInNiches {
+        /// The cell types.
+        cell_types: Vec<String>,
+        /// The niches that must have one beside another type.
+        needed: usize,
+    },
+    /// The same as [`NoSignatures`](Self::NoSignatures) for one type, as fits of format version 1 hold it.
     NoSignature {
         /// The program.
         program: String,
@@ -262,10 +276,9 @@ impl fmt::Display for Note {
                 f,
                 "A typical sample has only {median} cells of {cell_type:?}, so its averages are noisy."
             ),
-            Self::FewerCandidates { asked, found } => write!(
-                f,
-                "{asked} programs were asked for, but the features and samples allow only {found}."
-            ),
+            Self::FewerCandidates { asked, found } => {
+                write!(f, "{asked} programs were asked for, but the data allow only {found}.")
+            }
             Self::CapReached { programs } => write!(
                 f,
                 "All {programs} candidates are reported, so there may be more programs; raise `programs` to look for them."
@@ -306,6 +319,16 @@ impl fmt::Display for Note {
             Self::NoScore { program, cell_type } => {
                 write!(f, "Too few genes follow {program} in {cell_type:?} to score its cells.")
             }
+            Self::NoSignatures { program, cell_types } => write!(
+                f,
+                "No gene of {program} passes the tests in {}; its score there is weak evidence.",
+                quoted(cell_types)
+            ),
+            Self::RareInNiches { cell_types, needed } => write!(
+                f,
+                "Types that lie beside another in fewer than {needed} niches were left out: {}.",
+                quoted(cell_types)
+            ),
             Self::NoSignature { program, cell_type } => write!(
                 f,
                 "No gene of {program} passes the tests in {cell_type:?}; its score there is weak evidence."

@@ -17,6 +17,7 @@
 //! # Ok::<(), mcp_spatial::Error>(())
 //! ```
 
+mod autocovariance;
 mod builders;
 mod neighbours;
 mod niches;
@@ -27,6 +28,7 @@ mod svm;
 mod tissue;
 pub mod validation;
 
+pub use autocovariance::Autocovariance;
 pub use builders::{CellCount, Diameter, NearestPairs, NicheBuilder};
 pub use neighbours::Neighbours;
 pub use niches::Niches;
@@ -114,6 +116,17 @@ fn bounds(points: impl IntoIterator<Item = Point>) -> [Point; 2] {
 fn compare(a: &Point, b: &Point, axis: usize) -> std::cmp::Ordering {
     let by = |step: usize| a[(axis + step) % 3].total_cmp(&b[(axis + step) % 3]);
     by(0).then_with(|| by(1)).then_with(|| by(2))
+}
+
+/// Each unit's slide and position.
+fn places(
+    units: &mcp_core::Units,
+) -> Result<(&mcp_core::Factor, &nalgebra::DMatrix<f64>), mcp_core::Error> {
+    units.strata().zip(units.positions()).ok_or(mcp_core::Error::Setting {
+        name: "units",
+        value: "without places".into(),
+        requirement: "niches on slides",
+    })
 }
 
 /// The rows of a matrix with two or three columns.

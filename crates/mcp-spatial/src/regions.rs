@@ -11,7 +11,11 @@ use mcp_core::{
 };
 use nalgebra::DMatrix;
 
-use crate::{Point, distance, partition::split, points};
+use crate::{
+    Point, distance,
+    partition::{centre, distance_class, split, typical_spacing},
+    points,
+};
 
 /// Slides are cut into about this many regions in all. Fewer would leave a test too few degrees of
 /// freedom, and more would leave more to the correlograms.
@@ -19,7 +23,7 @@ const REGIONS: usize = 48;
 /// Further slides share the regions of earlier ones.
 const MOST_REGIONS: usize = 96;
 const TILES_PER_REGION: usize = 16;
-/// Classes of distance: a tile with itself, then steps of √2 down from the longest.
+/// Classes of distance: a tile with itself, then steps of √2 up from the spacing of tiles.
 const CLASSES: usize = 24;
 
 /// The regions of some niches.
@@ -56,13 +60,7 @@ impl Regions {
     /// Cuts each slide into compact regions with equally many units. Where slides are many, each is
     /// one region. The units must have [places](Units::with_places).
     pub fn new(units: &Units) -> Result<Self, Error> {
-        let (Some(slides), Some(positions)) = (units.strata(), units.positions()) else {
-            return Err(Error::Setting {
-                name: "units",
-                value: "without places".into(),
-                requirement: "niches on slides",
-            });
-        };
+        let (slides, positions) = crate::places(units)?;
         let points = points(positions)?;
         let (mut of_units, mut tile_of_units) = (vec![0; units.len()], vec![0; units.len()]);
         let (mut count, mut centres, mut pairs) = (0, Vec::<(Point, usize)>::new(), Vec::new());
@@ -71,9 +69,7 @@ impl Regions {
                 ((REGIONS * members.len() + units.len() / 2) / units.len(), centres.len());
             for region in split(&points, members, parts) {
                 for tile in split(&points, region, if parts > 1 { TILES_PER_REGION } else { 1 }) {
-                    let centre = [0, 1, 2].map(|axis| {
-                        tile.iter().map(|&unit| points[unit][axis]).sum::<f64>() / tile.len() as f64
-                    });
+                    let centre = centre(&points, &tile);
                     tile.iter().for_each(|&unit| {
                         (of_units[unit], tile_of_units[unit]) =
                             (count % MOST_REGIONS, centres.len())
@@ -85,13 +81,14 @@ impl Regions {
             pairs.extend((first..centres.len()).flat_map(|a| (first..=a).map(move |b| [a, b])));
         }
         let length = |[a, b]: [usize; 2]| distance(centres[a].0, centres[b].0);
-        let longest = pairs.iter().copied().map(length).fold(0.0, f64::max);
+        let spacing =
+            typical_spacing(centres.len(), pairs.iter().map(|&pair| (pair, length(pair))));
         let link = |[a, b]: [usize; 2]| Link {
             tiles: [a as u32, b as u32],
             class: if a == b {
                 0
             } else {
-                1 + ((2.0 * (longest / length([a, b])).log2()) as u8).min(CLASSES as u8 - 2)
+                1 + distance_class(length([a, b]), spacing, CLASSES - 1) as u8
             },
             crosses_border: centres[a].1 != centres[b].1,
         };

@@ -98,12 +98,19 @@ impl Latent {
             })
             .collect();
         let needed = (programs.len() + 2 * PRIVATE_FACTORS) * design.factor_genes;
-        let mut pool =
-            stats::order(&log_rates).split_off(design.genes - needed.max(design.genes / 4));
+        let size = if design.overlapping { design.genes / 2 } else { needed.max(design.genes / 4) };
+        let mut pool = stats::order(&log_rates).split_off(design.genes - size);
         pool.shuffle(rng);
         let mut loadings = |rng: &mut Rng, strength: f64| -> Vec<(usize, f64)> {
-            let genes = pool.split_off(pool.len() - design.factor_genes).into_iter().enumerate();
+            let genes = if design.overlapping {
+                pool.shuffle(rng);
+                pool[..design.factor_genes].to_vec()
+            } else {
+                pool.split_off(pool.len() - design.factor_genes)
+            };
             genes
+                .into_iter()
+                .enumerate()
                 .map(|(at, gene)| {
                     (
                         gene,

@@ -55,6 +55,8 @@ pub struct Simulation {
     pub genes: usize,
     /// The genes of each factor in each type; 100.
     pub factor_genes: usize,
+    /// Whether factors draw their genes independently from the better expressed half, and so overlap; no.
+    pub overlapping: bool,
     /// The median counts per cell; 1,500.
     pub depth: f64,
     /// The planted programs, strongest first; two in all types.
@@ -138,6 +140,7 @@ impl Default for Simulation {
             cells: 4500,
             genes: 1200,
             factor_genes: 100,
+            overlapping: false,
             depth: 1500.0,
             programs: vec![Planted::default(); 2],
             size_ratio: 1.0,

@@ -9,11 +9,11 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::resampling::{Refit, Resampling};
-use crate::{Error, genes::ByEffects};
+use crate::{Error, genes::ByModules};
 
 pub(super) fn refit(
     resampling: &Resampling<'_>,
-    types: &[&ByEffects<'_>],
+    types: &[&ByModules<'_>],
     is_training: Vec<bool>,
 ) -> Result<Refit, Error> {
     let all = &resampling.discovery.views;
@@ -69,7 +69,7 @@ pub(super) fn refit(
 
 /// Every unit's mean cell score, standardised over the training units so that folds can be pooled.
 fn sample_scores(
-    own: &ByEffects<'_>,
+    own: &ByModules<'_>,
     modules: &Modules,
     weights: &[f64],
     units: usize,

@@ -35,6 +35,8 @@ pub enum Flag {
     NoGenes,
     /// It follows a contrast between batches that is also the phenotype.
     Batch,
+    /// Its cell types hardly correlate in data that it was not fitted to.
+    NotReplicated,
 }
 
 impl std::fmt::Display for Flag {
@@ -46,6 +48,7 @@ impl std::fmt::Display for Flag {
             Self::Sex => "it rests on sex genes",
             Self::Mitochondrial => "it rests on mitochondrial genes",
             Self::Batch => "it cannot be told from a batch effect, because the batches coincide with the phenotype",
+Self::NotReplicated => "it does not hold in data that it was not fitted to",
 Self::NoGenes => "no single gene passes the tests",
         })
     }
@@ -55,8 +58,6 @@ Self::NoGenes => "no single gene passes the tests",
 pub(crate) struct Pattern<'a> {
     pub cell_type: &'a CellType,
     pub correlations: &'a [f64],
-    /// The score, for each of the type's cells.
-    pub scores: &'a [f64],
 }
 
 impl Pattern<'_> {
@@ -95,10 +96,15 @@ impl Pattern<'_> {
 }
 
 /// The share of a pattern's signal that follows how far other types' RNA would move each gene against
-/// its counting noise. NaN for values that can be negative, in which it cannot be measured.
+/// its counting noise. NaN for values that are not known to be counts or their logarithms.
 pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>, rules: &FlagRules) -> f64 {
     let name = pattern.cell_type.name();
-    let Some(own) = cohort.profiles().get(name).map(|profile| &profile.shares) else {
+    let Some(own) = cohort
+        .profiles()
+        .get(name)
+        .filter(|_| cohort.understanding().encoding.logs.is_some())
+        .map(|profile| &profile.shares)
+    else {
         return f64::NAN;
     };
     let mut others: Vec<_> = cohort
@@ -116,54 +122,6 @@ pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>, rules: &F
         }
     }));
     pattern.of_signal(explained, rules.least_signal)
-}
-
-/// The share of a type's covariance with its partners that holds only between touching cells, if they
-/// also move the same genes. Transcripts that are assigned to a neighbour give both signs. A shared
-/// cue reaches further, and a response to contact has other genes.
-pub(crate) fn contact_share(
-    views: &Views<'_>,
-    own: &Pattern<'_>,
-    partners: &[Pattern<'_>],
-    rules: &FlagRules,
-) -> f64 {
-    let crate::Dependence::Niches { slides, .. } = &views.dependence else { return f64::NAN };
-    let cohort = &views.cohort;
-    let mut values = vec![0.0; cohort.cells().genes().len()];
-    own.genes().for_each(|(gene, value)| values[gene] = value);
-    let likeness = |partner: &Pattern<'_>| {
-        let (product, squares) =
-            partner.genes().fold((0.0, 0.0), |(product, squares), (gene, value)| {
-                (product + values[gene] * value, squares + value * value)
-            });
-        product / (squares * dot(&values, &values)).sqrt()
-    };
-    let within_slides = |pattern: &Pattern<'_>| {
-        let (mut scores, units) = (pattern.scores.to_vec(), pattern.cell_type.units());
-        let groups = Vec::from_iter(units.iter().filter_map(|&unit| slides.code(unit)));
-        stats::centre_within(&mut scores, &groups, &vec![1.0; groups.len()]);
-        stats::standardise(&mut scores);
-        scores
-    };
-    let (own_scores, mut touching, mut excess) = (within_slides(own), Vec::new(), Vec::new());
-    let place =
-        |pattern: &Pattern<'_>, row: &usize| pattern.cell_type.rows().binary_search(row).ok();
-    let contacts =
-        Vec::from_iter(cohort.contacts().iter().filter_map(|[cell, first, second]| {
-            Some((own_scores[place(own, cell)?], first, second))
-        }));
-    for partner in partners.iter().filter(|partner| likeness(partner) > rules.same_genes) {
-        let scores = within_slides(partner);
-        for (own, first, second) in &contacts {
-            if let Some((first, second)) = place(partner, first).zip(place(partner, second)) {
-                touching.push(own * scores[first]);
-                excess.push(own * (scores[first] - scores[second]));
-            }
-        }
-    }
-    let (mean, sd) = stats::mean_and_sd(&excess);
-    let is_clear = mean > rules.contact_errors * sd / (excess.len() as f64).sqrt();
-    if is_clear { mean / stats::mean(&touching).max(mean) } else { 0.0 }
 }
 
 /// Whether a component goes with the contrasts between batches that were kept for the phenotype's sake.

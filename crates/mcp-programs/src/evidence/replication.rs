@@ -79,6 +79,25 @@ impl Validation {
 }
 
 impl Fit {
+    /// Measures each program on the slides of `cells` that are not among the fitted samples, and flags
+    /// those that do not hold there.
+    pub fn replicate(
+        &mut self,
+        cells: &Cells<'_>,
+        placement: Placement<'_>,
+        rules: &Rules,
+    ) -> Result<(), Error> {
+        let scores = self.score(&in_niches(
+            self.cohort_for(cells, &self.design_for_unseen(cells)?)?,
+            placement,
+        )?)?;
+        for program in &mut self.0.programs {
+            program.replication = scores.correlation(program)?;
+            program.judge(program.replication, &rules.flags);
+        }
+        Ok(())
+    }
+
     /// The paper's checks on the slides of `cells` that are not among the fitted samples, for each
     /// pair of types that share a program.
     pub fn validate(
@@ -235,6 +254,27 @@ impl Scores {
             .zip(self.samples().codes().flatten())
             .for_each(|(unit, slide)| slides[unit] = slide);
         slides
+    }
+
+    /// The correlation of a program's scores between its cell types over niches, within slides. Pairs of
+    /// types count by the niches that they share. `None` if there are none, or if the units are samples.
+    pub fn correlation(&self, program: &Program) -> Result<Option<f64>, Error> {
+        let scored = program.parts.iter().filter(|part| {
+            self.has_niches() && self.cell_types().position(&part.cell_type).is_some()
+        });
+        let means = scored
+            .map(|part| self.unit_means(&program.name, &part.cell_type))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (mut sum, mut niches, slides) = (0.0, 0.0, self.slide_of_units());
+        for pair in (0..means.len()).flat_map(|a| (0..a).map(move |b| [a, b])) {
+            let (_, [a, b]) = paired(pair.map(|at| &means[at][..]), &slides);
+            let correlation = stats::pearson(&a, &b);
+            if !correlation.is_nan() {
+                sum += correlation * a.len() as f64;
+                niches += a.len() as f64;
+            }
+        }
+        Ok((niches > 0.0).then(|| sum / niches))
     }
 
     /// The share of the correlation between the members' niche means that lies between slides.

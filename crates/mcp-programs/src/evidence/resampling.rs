@@ -76,8 +76,8 @@ impl<'a> Resampling<'a> {
         members: &[Member<'_>],
     ) -> Result<Option<Self>, Error> {
         let (views, rules) = (&discovery.views, &rules.resampling);
-        let by_effects: Option<Vec<_>> =
-            members.iter().map(|member| member.by_effects.as_ref()).collect();
+        let by_modules: Option<Vec<_>> =
+            members.iter().map(|member| member.by_modules.as_ref()).collect();
         let (Some(search), Some(view_rules)) = (&discovery.search, &views.refit_rules) else {
             return Ok(None);
         };
@@ -88,8 +88,9 @@ impl<'a> Resampling<'a> {
             .step_by(views.units().len().div_ceil(rules.most_units))
             .collect();
         let splits = Splits::new(
-            &views.dependence.independent_groups(&chosen),
-            if by_effects.is_some() { rules.module_folds } else { rules.folds },
+            &views.dependence,
+            &chosen,
+            if by_modules.is_some() { rules.module_folds } else { rules.folds },
             rules,
             search.settings().seed,
         );
@@ -109,7 +110,7 @@ impl<'a> Resampling<'a> {
             mcp_core::Progress::new(search.monitor(), "resampling", folds + splits.halves.len());
         let refit = |(at, is_training): (usize, Vec<bool>)| {
             progress.step()?;
-            match by_effects.as_ref().filter(|_| at < folds) {
+            match by_modules.as_ref().filter(|_| at < folds) {
                 Some(types) => super::delivered::refit(&resampling, types, is_training),
                 None => resampling.refit(is_training),
             }

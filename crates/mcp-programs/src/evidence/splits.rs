@@ -2,7 +2,7 @@
 
 use mcp_core::{Seed, rand::seq::SliceRandom};
 
-use crate::rules::ResamplingRules;
+use crate::{Dependence, rules::ResamplingRules};
 
 /// For each refit, whether each unit is in its training set.
 pub(crate) struct Splits {
@@ -12,13 +12,23 @@ pub(crate) struct Splits {
 }
 
 impl Splits {
-    /// The `folds` take the groups in turn, so they do not depend on the seed.
-    pub fn new(groups: &[Vec<usize>], folds: usize, rules: &ResamplingRules, seed: Seed) -> Self {
+    /// The `folds` take their groups in turn, so they do not depend on the seed.
+    pub fn new(
+        dependence: &Dependence,
+        chosen: &[usize],
+        folds: usize,
+        rules: &ResamplingRules,
+        seed: Seed,
+    ) -> Self {
+        let (groups, held_out) = (
+            dependence.independent_groups(chosen),
+            dependence.held_out_groups(chosen, rules.fewest_slides),
+        );
         let seed = seed.named("resampling");
         let units: usize = groups.iter().map(Vec::len).sum();
-        let count = folds.min(groups.len());
+        let count = folds.min(held_out.len());
         let mut folds = vec![vec![true; units]; count];
-        for (position, group) in groups.iter().enumerate() {
+        for (position, group) in held_out.iter().enumerate() {
             for &unit in group {
                 folds[position % count][unit] = false;
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Fit, Part,
-    genes::{effects::Effects, occurrences},
+    genes::{occurrences, outcome::Effects},
 };
 
 /// Saved fits hold this, so its fields are a file format.
@@ -54,7 +54,7 @@ pub struct GeneEffect<'a> {
     /// The gene.
     pub gene: &'a str,
     /// The change in the natural log of its level for one standard deviation of the type's sample scores.
-    /// For values that do not come from counts, the change in its mean.
+    /// In niches, and for values that do not come from counts, the change in its mean.
     pub effect: f64,
     /// The two-sided p-value.
     pub p_value: f64,
@@ -67,7 +67,7 @@ pub struct GeneEffect<'a> {
 }
 
 impl Fit {
-    /// Every expressed gene of a member type, by rising p-value. There are none unless its features were modules.
+    /// Every expressed gene of a member type, by rising p-value. There are none unless its features were modules, or its units niches.
     pub fn all_genes(
         &self,
         program: &str,

@@ -41,6 +41,7 @@ impl Fit {
                 .resampling
                 .as_ref()
                 .and_then(|resampling| resampling.held_out_correlation(index));
+            program.judge(program.held_out_correlation, &rules.flags);
             programs.push(program);
         }
 
@@ -96,7 +97,7 @@ impl Assembly<'_> {
             .sum();
         let is_flipped = self.rules.search.orients_by_genes && skew < 0.0;
         let name = candidate.name();
-        let mut parts = Vec::new();
+        let (mut parts, mut without_genes) = (Vec::new(), Vec::new());
         for Found { mut part, mut scores, .. } in found {
             if is_flipped {
                 part.flip();
@@ -115,12 +116,16 @@ impl Assembly<'_> {
                     &self.rules.flags,
                 )?);
                 if part.signature().next().is_none() {
-                    self.notes.push(Note::NoSignature { program, cell_type });
+                    without_genes.push(cell_type);
                 }
             }
             parts.push(part);
         }
 
+        if !without_genes.is_empty() {
+            self.notes
+                .push(Note::NoSignatures { program: name.clone(), cell_types: without_genes });
+        }
         let ambient =
             |part: &Part| Some((part.cell_type.clone(), part.all_genes.as_ref()?.ambient.len()));
         let counts: Vec<_> =
@@ -148,6 +153,7 @@ impl Assembly<'_> {
             name,
             parts,
             held_out_correlation: None,
+            replication: None,
             between_slides,
             ordered_units,
             flags,

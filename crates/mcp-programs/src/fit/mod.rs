@@ -27,7 +27,7 @@ pub struct Fit(pub(crate) Contents);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Contents {
     candidates: Vec<Candidate>,
-    programs: Vec<Program>,
+    pub programs: Vec<Program>,
     scores: Scores,
     scale: Scale,
     notes: Vec<Note>,

@@ -43,6 +43,9 @@ pub struct Program {
     /// The mean correlation between its cell types on donors or regions left out of the fit, in
     /// cross-validation. With modules it is that of the delivered scores. `None` for the published method, or without resampling.
     pub held_out_correlation: Option<f64>,
+    /// The mean correlation between its cell types in the niches of the slides that were held out, if any were.
+    #[serde(default)]
+    pub replication: Option<f64>,
     /// In niches, the share of the correlation between its cell types that lies between slides. The
     /// rest lies within slides, and only that was tested.
     pub between_slides: Option<f64>,
@@ -53,6 +56,15 @@ pub struct Program {
 }
 
 impl Program {
+    /// Flags it if a correlation in unseen data is too low.
+    pub(crate) fn judge(&mut self, correlation: Option<f64>, rules: &crate::rules::FlagRules) {
+        if correlation.is_some_and(|r| r < rules.least_replication)
+            && !self.flags.contains(&crate::Flag::NotReplicated)
+        {
+            self.flags.push(crate::Flag::NotReplicated);
+        }
+    }
+
     /// The part in a cell type. The error lists the members.
     pub fn part(&self, cell_type: &str) -> Result<&Part, mcp_core::Error> {
         let members = self.parts.iter().map(|part| &part.cell_type);
@@ -84,14 +96,12 @@ pub struct Part {
     pub offset: f64,
     /// Its slope.
     pub quality_slope: f64,
-    /// The share of the variance that the score explains: with modules, that of the expressed genes between
-    /// samples; otherwise, that of the features between cells.
+    /// The share of the variance that the score explains: with modules or in niches, that of the expressed genes
+    /// between units; otherwise, that of the features between cells.
     #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub variance_explained: f64,
-    /// With modules, the share of the genes' signal that is other types' RNA. Otherwise, the
-    /// share of the genes' correlations with the program that other cell types' RNA explains or, if
-    /// it is larger, the share of the program that looks like transcripts assigned to a neighbouring cell.
-    /// NaN where neither can be measured: in samples whose values can be negative.
+    /// The share of the genes' signal that is other cell types' RNA: ambient, or assigned to a neighbouring
+    /// cell. NaN where it cannot be measured, as in samples whose values can be negative.
     #[serde(deserialize_with = "mcp_core::nullable::number")]
     pub contamination: f64,
     /// For each other member: the mixed model of its variate scores on this type's sample means of
@@ -186,7 +196,7 @@ pub struct Gene {
     pub partners: Vec<PartnerTest>,
     /// The share of the other member types that support it.
     pub support: f64,
-    /// With modules, minus log10 of its p-value. Otherwise, minus log10 of the partners' combined adjusted
+    /// With modules or in niches, minus log10 of its p-value. Otherwise, minus log10 of the partners' combined adjusted
     /// p-values, which ranks genes and is no p-value:
     /// the tests reuse the samples that defined the program.
     pub rank_score: f64,

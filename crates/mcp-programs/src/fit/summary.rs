@@ -65,6 +65,9 @@ fn describe(f: &mut fmt::Formatter<'_>, program: &Program) -> fmt::Result {
     if let Some(held_out) = program.held_out_correlation {
         writeln!(f, "  Cross-validated correlation {held_out:.2}")?;
     }
+    if let Some(replication) = program.replication {
+        writeln!(f, "  Correlation on the held-out slides {replication:.2}")?;
+    }
     if let Some(share) = program.between_slides {
         writeln!(
             f,

@@ -48,6 +48,7 @@ impl Fit {
                 flags.join("; ").into(),
                 optional(program.and_then(|program| program.between_slides)),
                 candidate.leading_text(10).into(),
+                optional(program.and_then(|program| program.replication)),
             ]);
         }
         let header = [
@@ -62,6 +63,7 @@ impl Fit {
             "flags",
             "between_slides",
             "leading_genes",
+            "replication",
         ];
         Table::from_rows("programs", header, rows)
     }

@@ -21,7 +21,14 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    pub fn new(cohort: &Cohort<'_>, cell_type: &str, genes: &[usize], rules: &EffectRules) -> Self {
+    /// The types in `passed_over` are not tried as sources.
+    pub fn new(
+        cohort: &Cohort<'_>,
+        cell_type: &str,
+        genes: &[usize],
+        passed_over: &[&str],
+        rules: &EffectRules,
+    ) -> Self {
         let mut sources = Self {
             patterns: Vec::new(),
             is_foreign: vec![false; genes.len()],
@@ -33,7 +40,7 @@ impl Sources {
         let mut others: Vec<_> = cohort
             .profiles()
             .iter()
-            .filter(|(name, _)| *name != cell_type)
+            .filter(|(name, _)| *name != cell_type && !passed_over.contains(&name.as_str()))
             .map(|(_, profile)| profile)
             .collect();
         others.sort_by_key(|profile| std::cmp::Reverse(profile.cells));

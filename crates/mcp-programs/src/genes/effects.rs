@@ -16,42 +16,8 @@ use mcp_core::{
 use mcp_expr::{modules::Modules, unit_expression::UnitExpression};
 use nalgebra::DMatrix;
 
-use super::ambient::Sources;
+use super::{ambient::Sources, outcome::Effects};
 use crate::{Error, rules::EffectRules};
-
-/// No t statistic under this is significant at a usual level, so its tail is not worth computing.
-const WEAKEST_CALLED: f64 = 1.0;
-
-/// The outcome in one cell type. Genes are addressed by their position among the expressed ones.
-pub(crate) struct Effects {
-    /// The change in each gene for one standard deviation of the score.
-    pub sizes: Vec<f64>,
-    pub statistics: Vec<f64>,
-    pub df: f64,
-    /// The genes of the signature, the strongest first.
-    pub signature: Vec<usize>,
-    /// The signature, and further leads if it is too short to score by.
-    pub leads: Vec<usize>,
-    /// The genes that follow the program as other types' RNA, rising.
-    pub ambient: Vec<usize>,
-    /// The share of the signal that is other types' RNA and not the signature.
-    pub contamination: f64,
-    /// The share of the genes' variance between samples that the score explains.
-    pub variance_explained: f64,
-    /// The score on the rows of the residuals, of length one.
-    score: Vec<f64>,
-}
-
-impl Effects {
-    pub fn p_value(&self, gene: usize) -> f64 {
-        stats::t_two_sided(self.statistics[gene], self.df)
-    }
-
-    /// The partial correlation that a gene's statistic stands for.
-    pub fn correlation(&self, gene: usize) -> f64 {
-        self.statistics[gene] / (self.statistics[gene].powi(2) + self.df).sqrt()
-    }
-}
 
 /// Each gene's slope and loadings, over its standard error.
 struct Slopes {
@@ -115,26 +81,36 @@ impl Tester<'_> {
             *statistic /= spread;
         }
         let explained: f64 = columns(&residuals.values).map(|gene| dot(gene, &score).powi(2)).sum();
-        let mut effects = Effects {
+        let mut effects = Effects::new(
             sizes,
-            variance_explained: explained
-                / dot(residuals.values.as_slice(), residuals.values.as_slice()),
-            statistics: own,
+            own,
             df,
-            signature: Vec::new(),
-            leads: Vec::new(),
-            ambient: Vec::new(),
-            contamination: f64::NAN,
-            score,
+            explained / dot(residuals.values.as_slice(), residuals.values.as_slice()),
+        );
+        let call = |effects: &mut Effects, is_foreign: &[bool]| {
+            let is_explained = |gene: usize| effects.statistics[gene] / with_ambient[gene] < 0.5;
+            let is_ambient: Vec<bool> = (0..with_ambient.len())
+                .map(|gene| is_foreign[gene] || is_explained(gene))
+                .collect();
+            effects.call(&with_ambient, &is_ambient, self.rules);
         };
-        self.call(&mut effects, &with_ambient, &self.sources.is_foreign);
+        call(&mut effects, &self.sources.is_foreign);
         if !self.sources.patterns.is_empty() {
-            effects.contamination =
-                self.contamination(&effects, &with_ambient, column(&regressors, factors));
+            // Ambient RNA moves all genes a little, so its signal is summed over all, less a shift of them together.
+            let mut pattern: Vec<f64> = with_ambient
+                .iter()
+                .zip(&effects.statistics)
+                .map(|(with, without)| with - without)
+                .collect();
+            let shift = column(&regressors, factors);
+            let slope = dot(&pattern, shift) / dot(shift, shift);
+            add_scaled(&mut pattern, -slope, shift);
+            effects.measure_contamination(dot(&pattern, &pattern), self.rules);
         }
         if effects.contamination > self.rules.contaminated {
-            self.call(&mut effects, &with_ambient, &self.sources.is_marker);
+            call(&mut effects, &self.sources.is_marker);
         }
+        effects.score = score;
         Ok(effects)
     }
 
@@ -184,44 +160,6 @@ impl Tester<'_> {
             }))
     }
 
-    /// Sorts out the signature, the leads and the ambient genes.
-    fn call(&self, effects: &mut Effects, with_ambient: &[f64], is_foreign: &[bool]) {
-        let (own, level) = (&effects.statistics, self.rules.level);
-        let is_ambient = |gene: usize| {
-            let share_left = own[gene] / with_ambient[gene];
-            is_foreign[gene] || share_left < 0.5
-        };
-        let (ranked, passed) = discoveries(own, effects.df, level);
-        let is_own = |gene: &usize| !is_ambient(*gene);
-        effects.signature = ranked[..passed].iter().copied().filter(is_own).collect();
-        let is_lead = |gene: &usize| stats::t_two_sided(own[*gene], effects.df) < level;
-        let wanted = self.rules.fewest_scored.max(effects.signature.len());
-        effects.leads =
-            ranked.iter().copied().filter(is_own).take(wanted).take_while(is_lead).collect();
-
-        let (ranked, passed) = discoveries(with_ambient, effects.df, level);
-        effects.ambient =
-            ranked[..passed].iter().copied().filter(|&gene| is_ambient(gene)).collect();
-        effects.ambient.sort_unstable();
-    }
-
-    /// Ambient RNA moves all genes a little, so its signal is summed over all, less a `shift` of them
-    /// together. Either signal counts only beyond what the luckiest gene would reach by chance.
-    fn contamination(&self, effects: &Effects, with_ambient: &[f64], shift: &[f64]) -> f64 {
-        let own = &effects.statistics;
-        let mut pattern: Vec<f64> =
-            with_ambient.iter().zip(own).map(|(with, without)| with - without).collect();
-        let slope = dot(&pattern, shift) / dot(shift, shift);
-        add_scaled(&mut pattern, -slope, shift);
-        let by_chance =
-            stats::normal_tail_inverse(self.rules.level / 2.0 / own.len() as f64).powi(2);
-        let signal = |genes: &[usize]| {
-            genes.iter().map(|&gene| (own[gene].powi(2) - by_chance).max(0.0)).sum::<f64>()
-        };
-        let ambient = (dot(&pattern, &pattern) - by_chance).max(0.0) + signal(&effects.ambient);
-        ambient / (ambient + signal(&effects.signature)).max(f64::MIN_POSITIVE)
-    }
-
     /// The weights of some genes' z-scores in a cell's score, of length one together.
     ///
     /// A gene's is its slope on the score over its variance about that, in sample means of the very
@@ -243,15 +181,4 @@ impl Tester<'_> {
         normalise(&mut weights);
         weights
     }
-}
-
-/// The genes from the strongest down, and how many of them Benjamini and Hochberg's procedure accepts.
-fn discoveries(statistics: &[f64], df: f64, level: f64) -> (Vec<usize>, usize) {
-    let mut ranked: Vec<usize> =
-        (0..statistics.len()).filter(|&gene| statistics[gene].abs() > WEAKEST_CALLED).collect();
-    ranked.sort_by(|&a, &b| statistics[b].abs().total_cmp(&statistics[a].abs()));
-    let sizes: Vec<f64> = ranked.iter().map(|&gene| statistics[gene]).collect();
-    let passed =
-        stats::count_discoveries(&sizes, statistics.len(), level, |t| stats::t_two_sided(t, df));
-    (ranked, passed)
 }

@@ -1,10 +1,13 @@
 //! Takes each reported program in each member type through screen, test, selection and scoring.
 //!
 //! In a type whose features are modules, the [`effects`] of all its genes decide the screen, the selection
-//! and the scoring, and the tests against partners only describe the genes.
+//! and the scoring, and the mixed models only describe the genes. [In niches](in_niches) they decide the selection.
 
 pub(crate) mod ambient;
+mod contact;
 pub(crate) mod effects;
+mod in_niches;
+pub(crate) mod outcome;
 mod plan;
 pub(crate) mod score;
 pub(crate) mod screen;
@@ -14,10 +17,10 @@ pub(crate) mod test;
 
 use std::collections::{BTreeSet, HashMap};
 
-use effects::{Effects, Tester};
 use mcp_core::{Progress, linalg::column};
 use mcp_expr::ScaledGenes;
-pub(crate) use plan::{ByEffects, Member};
+use outcome::Effects;
+pub(crate) use plan::{ByModules, Member};
 use rayon::prelude::*;
 use select::PartnerEffects;
 
@@ -85,8 +88,8 @@ impl<'a> GeneSearch<'a> {
         let views = &self.discovery.views;
         let mut notes = Vec::new();
         for (own, member) in views.types().iter().zip(&self.members) {
-            let constant = match &member.by_effects {
-                Some(by_effects) => by_effects.features.expression.constant_genes().to_vec(),
+            let constant = match &member.by_modules {
+                Some(by_modules) => by_modules.features.expression.constant_genes().to_vec(),
                 None => member.screened.constant(own.cell_type.genes()),
             };
             let genes: Vec<String> = constant
@@ -163,10 +166,11 @@ impl<'a> GeneSearch<'a> {
         }
         let mut means = own.cell_type.gene_means(job.values.panel(), &slots);
         let links = self.test(job, &mut genes, &mut means)?;
-        let tested = self.tested(job);
-        if let Some((_, effects)) = tested {
-            for (gene, &lead) in genes.iter_mut().zip(&effects.leads) {
-                gene.rank_score = -effects.p_value(lead).max(f64::MIN_POSITIVE).log10();
+        let effects = self.effects(job);
+        if let Some(effects) = effects {
+            for (gene, &(column, _)) in genes.iter_mut().zip(chosen) {
+                let at = self.expressed(job.view).partition_point(|&other| other < column);
+                gene.rank_score = -effects.p_value(at).max(f64::MIN_POSITIVE).log10();
             }
         }
         self.select(job, &mut genes, &means)?;
@@ -191,22 +195,28 @@ impl<'a> GeneSearch<'a> {
             offset,
             quality_slope,
             links,
-            variance_explained: tested.map_or_else(
+            variance_explained: effects.map_or_else(
                 || own.features.variance_explained(&scores),
-                |(_, effects)| effects.variance_explained,
+                |effects| effects.variance_explained,
             ),
-            contamination: tested
-                .map_or_else(|| self.contamination(job), |(_, effects)| effects.contamination),
-            all_genes: tested
-                .map(|(tester, effects)| AllGenes::new(tester.expression.genes(), effects)),
+            contamination: effects
+                .map_or_else(|| self.contamination(job), |effects| effects.contamination),
+            all_genes: effects.map(|effects| AllGenes::new(self.expressed(job.view), effects)),
         };
         Ok(Found { candidate: job.candidate, part, scores })
     }
 
-    /// The effects of a part's genes, if they decide. Its tested genes are then their leads, in order.
-    fn tested(&self, job: Job<'_>) -> Option<(Tester<'_>, &Effects)> {
-        let by_effects = self.members[job.view].by_effects.as_ref()?;
-        Some((by_effects.tester(&by_effects.features.modules), &by_effects.effects[job.part.0]))
+    /// The tests of all of a part's genes, if they decide. Its first tested genes are then their leads, in order.
+    fn effects(&self, job: Job<'_>) -> Option<&Effects> {
+        self.members[job.view].effects.get(job.part.0)
+    }
+
+    /// The columns of the matrix that those tests are of.
+    fn expressed(&self, view: usize) -> &[usize] {
+        match &self.members[view].by_modules {
+            Some(by_modules) => by_modules.features.expression.genes(),
+            None => self.discovery.views.types()[view].cell_type.genes(),
+        }
     }
 
     fn part_index(&self, candidate: CandidateIndex, view: usize) -> PartIndex {
@@ -267,8 +277,8 @@ impl<'a> GeneSearch<'a> {
     /// Marks the signature, and gives its genes their stability.
     fn select(&self, job: Job<'_>, genes: &mut [Gene], means: &[Vec<f64>]) -> Result<(), Error> {
         let expressed = self.discovery.views.types()[job.view].cell_type.genes().len();
-        let selected = match (self.swaps.signature_rule, self.tested(job)) {
-            (None, Some((_, effects))) => {
+        let selected = match (self.swaps.signature_rule, self.effects(job)) {
+            (None, Some(effects)) => {
                 (0..genes.len()).map(|at| at < effects.signature.len()).collect()
             }
             (rule, _) => rule.unwrap_or(&self.rules.signature).select(genes, expressed),
@@ -301,8 +311,12 @@ impl<'a> GeneSearch<'a> {
 
     /// Gives the genes their weights, and returns each cell's weighted sum.
     fn score(&self, job: Job<'_>, genes: &mut [Gene], slots: &[usize]) -> Result<Vec<f64>, Error> {
-        let weights = match (self.swaps.scoring, self.tested(job)) {
-            (None, Some((tester, effects))) => {
+        let weights = match (
+            self.swaps.scoring,
+            self.members[job.view].by_modules.as_ref().zip(self.effects(job)),
+        ) {
+            (None, Some((by_modules, effects))) => {
+                let tester = by_modules.tester(&by_modules.features.modules);
                 let is_enough = genes.iter().filter(|gene| gene.in_signature).count()
                     >= self.rules.effects.fewest_scored;
                 let scored: Vec<usize> = (0..genes.len())
@@ -346,19 +360,11 @@ impl<'a> GeneSearch<'a> {
 
     fn contamination(&self, job: Job<'_>) -> f64 {
         let views = &self.discovery.views;
-        let pattern = |view: usize| flags::Pattern {
-            cell_type: &views.types()[view].cell_type,
-            correlations: column(
-                &self.members[view].screened.correlations,
-                self.part_index(job.candidate, view).0,
-            ),
-            scores: self.variate_scores(job.candidate, view),
+        let pattern = flags::Pattern {
+            cell_type: &views.types()[job.view].cell_type,
+            correlations: column(&self.members[job.view].screened.correlations, job.part.0),
         };
-        let own = pattern(job.view);
-        let partners: Vec<_> = self.partners(job).into_iter().map(pattern).collect();
-        let rules = &self.rules.flags;
-        flags::marker_share(&views.cohort, &own, rules)
-            .max(flags::contact_share(views, &own, &partners, rules))
+        flags::marker_share(&views.cohort, &pattern, &self.rules.flags)
     }
 }
 

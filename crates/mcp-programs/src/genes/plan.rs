@@ -1,13 +1,11 @@
 //! Which genes each cell type takes forward for each of its programs.
 
-use mcp_expr::{features::ModuleFeatures, modules::Modules, screen::Query};
+use mcp_core::linalg::column;
+use mcp_expr::{ScaledGenes, features::ModuleFeatures, modules::Modules, screen::Query};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::{
-    ambient::Sources,
-    effects::{Effects, Tester},
-};
+use super::{ambient::Sources, contact, effects::Tester, in_niches, outcome::Effects};
 use crate::{Discovery, Error, Rules, Screened, Swaps, index::CandidateIndex, rules::EffectRules};
 
 /// One view's programs, with its cells' variate scores and its chosen genes in each.
@@ -15,18 +13,19 @@ pub(crate) struct Member<'a> {
     pub programs: Vec<CandidateIndex>,
     pub scores: Vec<Vec<f64>>,
     pub screened: Screened,
-    pub by_effects: Option<ByEffects<'a>>,
+    /// The test of all its genes in each program, if that decides. The first chosen genes are then its leads.
+    pub effects: Vec<Effects>,
+    pub by_modules: Option<ByModules<'a>>,
 }
 
-/// The effects of all of a type's genes in each of its programs.
-pub(crate) struct ByEffects<'a> {
+/// What the test of a type's genes against its modules needs.
+pub(crate) struct ByModules<'a> {
     pub features: &'a ModuleFeatures,
-    pub effects: Vec<Effects>,
     sources: Sources,
     rules: &'a EffectRules,
 }
 
-impl ByEffects<'_> {
+impl ByModules<'_> {
     /// The test in the samples that these modules were found in.
     pub fn tester<'t>(&'t self, modules: &'t Modules) -> Tester<'t> {
         Tester {
@@ -54,12 +53,13 @@ impl<'a> Member<'a> {
         let mut screened =
             Screened { chosen: Vec::new(), correlations: DMatrix::zeros(0, programs.len()) };
         let Some((features, rules)) = own.features.as_modules().zip(rules) else {
-            return Ok(Self { programs, scores, screened, by_effects: None });
+            return Ok(Self { programs, scores, screened, effects: Vec::new(), by_modules: None });
         };
 
         let genes = features.expression.genes();
-        let sources = Sources::new(&discovery.views.cohort, own.cell_type.name(), genes, rules);
-        let mut by_effects = ByEffects { features, effects: Vec::new(), sources, rules };
+        let sources =
+            Sources::new(&discovery.views.cohort, own.cell_type.name(), genes, &[], rules);
+        let by_modules = ByModules { features, sources, rules };
         let test = |&candidate: &CandidateIndex| {
             let mut weights = vec![0.0; own.features.names().len()];
             for (&module, &weight) in
@@ -67,10 +67,10 @@ impl<'a> Member<'a> {
             {
                 weights[module] = weight;
             }
-            by_effects.tester(&features.modules).effects(&weights)
+            by_modules.tester(&features.modules).effects(&weights)
         };
-        by_effects.effects = programs.par_iter().map(test).collect::<Result<_, _>>()?;
-        for effects in &by_effects.effects {
+        let effects: Vec<Effects> = programs.par_iter().map(test).collect::<Result<_, _>>()?;
+        for effects in &effects {
             screened.chosen.push(
                 effects
                     .leads
@@ -79,7 +79,7 @@ impl<'a> Member<'a> {
                     .collect(),
             );
         }
-        Ok(Self { programs, scores, screened, by_effects: Some(by_effects) })
+        Ok(Self { programs, scores, screened, effects, by_modules: Some(by_modules) })
     }
 }
 
@@ -97,7 +97,7 @@ pub(super) fn members<'a>(
         .collect::<Result<_, _>>()?;
 
     let to_screen: Vec<usize> =
-        (0..members.len()).filter(|&view| members[view].by_effects.is_none()).collect();
+        (0..members.len()).filter(|&view| members[view].by_modules.is_none()).collect();
     if to_screen.is_empty() {
         return Ok(members);
     }
@@ -114,5 +114,75 @@ pub(super) fn members<'a>(
     for (view, screened) in to_screen.into_iter().zip(screened) {
         members[view].screened = screened;
     }
+    if uses_effects && views.dependence.has_niches() {
+        test_in_niches(discovery, &mut members, &rules.effects)?;
+    }
     Ok(members)
+}
+
+/// Tests all genes, and puts the leads before the screen's genes, from which those of other types' RNA go.
+fn test_in_niches(
+    discovery: &Discovery<'_>,
+    members: &mut [Member<'_>],
+    rules: &EffectRules,
+) -> Result<(), Error> {
+    let views = &discovery.views;
+    let active: Vec<usize> =
+        (0..members.len()).filter(|&view| !members[view].programs.is_empty()).collect();
+    let requests: Vec<_> = active
+        .iter()
+        .map(|&view| &views.types()[view].cell_type)
+        .map(|own| (own, own.genes()))
+        .collect();
+    let all = views.cohort.map_panels(&requests, |request, panel| {
+        let (view, values) = (active[request], ScaledGenes::new(panel));
+        let test = |&candidate: &CandidateIndex| {
+            let own = &views.types()[view].cell_type;
+            let mut partners = Vec::new();
+            for &other in
+                discovery.component(candidate).members.iter().filter(|&&other| other != view)
+            {
+                let part = members[other].programs.partition_point(|&earlier| earlier < candidate);
+                let correlations = column(&members[other].screened.correlations, part);
+                partners.push(contact::Partner {
+                    cell_type: &views.types()[other].cell_type,
+                    scores: &members[other].scores[part],
+                    correlations,
+                });
+            }
+            // A gradient can run through two types and make one's genes look like the other's markers, so members are judged by contact.
+            let names: Vec<&str> =
+                partners.iter().map(|partner| partner.cell_type.name()).collect();
+            let foreign =
+                Sources::new(&views.cohort, own.name(), own.genes(), &names, rules).is_foreign;
+            let exchanged = contact::exchanged(views, own, &values, &partners, rules)?;
+            let is_ambient: Vec<bool> = foreign
+                .iter()
+                .zip(exchanged)
+                .map(|(foreign, exchanged)| foreign | exchanged)
+                .collect();
+            let mut effects = in_niches::effects(discovery, candidate, view, &values, rules)?;
+            effects.call(&effects.statistics.clone(), &is_ambient, rules);
+            effects.measure_contamination(0.0, rules);
+            Ok(effects)
+        };
+        members[view].programs.par_iter().map(test).collect::<Result<Vec<_>, Error>>()
+    })?;
+
+    for (view, all) in active.into_iter().zip(all) {
+        let genes = views.types()[view].cell_type.genes();
+        for (chosen, effects) in members[view].screened.chosen.iter_mut().zip(&all) {
+            let mut first: Vec<(usize, f64)> = effects
+                .leads
+                .iter()
+                .map(|&lead| (genes[lead], effects.correlation(lead)))
+                .collect();
+            let taken: std::collections::HashSet<usize> =
+                effects.leads.iter().chain(&effects.ambient).map(|&at| genes[at]).collect();
+            first.extend(chosen.iter().filter(|(gene, _)| !taken.contains(gene)));
+            *chosen = first;
+        }
+        members[view].effects = all;
+    }
+    Ok(())
 }

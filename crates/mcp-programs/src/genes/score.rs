@@ -27,14 +27,32 @@ pub struct Target<'a> {
 }
 
 impl Scoring for ScoreRules {
-    /// Each level of support is fitted to the residual of the last.
     fn weights(&self, genes: &[Gene], target: &Target<'_>) -> Result<Vec<f64>, Error> {
         mcp_core::Error::check_length("the list of genes", genes.len(), target.slots.len())?;
+        if !self.signature_only {
+            return Ok(self.fit_in_turn(&self.levels(genes), genes, target)?.0);
+        }
+        let signature = (0..genes.len()).filter(|&gene| genes[gene].in_signature).collect();
+        let (weights, is_good) = self.fit_in_turn(&[signature], genes, target)?;
+        if is_good {
+            return Ok(weights);
+        }
+        Ok(self.fit_in_turn(&[(0..genes.len()).collect()], genes, target)?.0)
+    }
+}
+
+impl ScoreRules {
+    /// Fits each level to the residual of the last, until the fit is good. Also says whether it is.
+    fn fit_in_turn(
+        &self,
+        levels: &[Vec<usize>],
+        genes: &[Gene],
+        target: &Target<'_>,
+    ) -> Result<(Vec<f64>, bool), Error> {
         let mut weights = vec![0.0; genes.len()];
         let mut fitted = vec![0.0; target.scores.len()];
         let mut residual = target.scores.to_vec();
-        let levels = self.levels(genes);
-        for (number, members) in (1..).zip(&levels) {
+        for members in levels.iter().filter(|members| !members.is_empty()) {
             let slots: Vec<usize> = members.iter().map(|&gene| target.slots[gene]).collect();
             let signs: Vec<f64> =
                 members.iter().map(|&gene| genes[gene].direction.sign()).collect();
@@ -48,30 +66,20 @@ impl Scoring for ScoreRules {
             for (&gene, &weight) in members.iter().zip(&found) {
                 weights[gene] = weight;
             }
-            if number == levels.len() {
-                break;
-            }
             let step = target
                 .values
                 .combine((0..slots.len()).map(|at| (slots[at], signs[at] * found[at])));
             add_scaled(&mut fitted, 1.0, &step);
             add_scaled(&mut residual, -1.0, &step);
             if stats::pearson(&fitted, target.scores) > self.good_fit {
-                break;
+                return Ok((weights, true));
             }
         }
-        Ok(weights)
+        Ok((weights, false))
     }
-}
 
-impl ScoreRules {
     /// The genes of each level, the best supported first.
     fn levels(&self, genes: &[Gene]) -> Vec<Vec<usize>> {
-        let signature: Vec<usize> =
-            (0..genes.len()).filter(|&gene| genes[gene].in_signature).collect();
-        if self.signature_only && !signature.is_empty() {
-            return vec![signature];
-        }
         let level = |gene: usize| {
             if genes[gene].support < self.low_support { 0.0 } else { genes[gene].support }
         };

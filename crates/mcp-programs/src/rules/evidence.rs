@@ -13,6 +13,8 @@ pub struct ResamplingRules {
     pub folds: usize,
     /// The same for modules, where each fold also finds modules and genes anew; 5.
     pub module_folds: usize,
+    /// With this many donors or slides, the folds of niches are those and not regions; 3.
+    pub fewest_slides: usize,
     /// The fewest units in a half, unless that is over three quarters of them; 8.
     pub fewest_units: usize,
     /// Of more units than this, an even subset stands for all; 4,000, which gives a correlation to about 0.02.
@@ -27,6 +29,7 @@ impl Default for ResamplingRules {
             halves: 30,
             folds: 10,
             module_folds: 5,
+            fewest_slides: 3,
             fewest_units: 8,
             most_units: 4000,
             level: 0.05,
@@ -47,14 +50,12 @@ pub struct FlagRules {
     pub ambient_signal: f64,
     /// A type is left all the same if its signature has this many genes, and more than were kept out; 25.
     pub genes_left: usize,
+    /// A program does not replicate if its correlation in data that it was not fitted to is below this; 0.15.
+    pub least_replication: f64,
     /// A program is noted as a shift between subtypes if their mix explains this share of its variance between samples; 0.5.
     pub subtype_share: f64,
     /// A pattern is taken to be at least this much signal, as less cannot be measured; 0.25.
     pub least_signal: f64,
-    /// Two types move the same genes above this cosine of their correlations; 0.1.
-    pub same_genes: f64,
-    /// Standard errors by which touching cells must agree more than near ones; 3.
-    pub contact_errors: f64,
     /// The genes needed for each type that is tried as a source of contamination; 15.
     pub genes_per_source: usize,
     /// The share of a score's weight that sex or mitochondrial genes must carry; a third.
@@ -69,10 +70,10 @@ impl Default for FlagRules {
             ambient_share: 0.2,
             ambient_signal: 0.5,
             genes_left: 25,
+            least_replication: 0.15,
             subtype_share: 0.5,
             least_signal: 0.25,
-            same_genes: 0.1,
-            contact_errors: 3.0,
+
             genes_per_source: 15,
             weight_share: 1.0 / 3.0,
             batch_level: 0.05,

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The test of every expressed gene against its own type's module, with the type's private factors taken out.
+/// The test of every expressed gene, with the type's private factors taken out: against its own type's
+/// module or, in niches, against the other members' scores.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EffectRules {
-    /// Whether types with modules are tested this way; true. A swapped screen or gene test turns it off.
+    /// Whether types with modules, and those in niches, are tested this way; true. A swapped screen or gene test turns it off.
     pub enabled: bool,
     /// The false discovery rate of a signature; 0.05.
     pub level: f64,
@@ -24,6 +25,14 @@ pub struct EffectRules {
     /// Where ambient RNA is more than this share of a program's signal, so is any gene that another type
     /// has `marker_multiple` times as much of; 0.5.
     pub contaminated: f64,
+    /// In niches, genes are tested in at most this many, evenly chosen; 8,000.
+    pub most_niches: usize,
+    /// In niches, the most private factors; 10.
+    pub most_factors: usize,
+    /// A gene is a neighbour's RNA if contact explains more than this share of its link to the neighbour's score; 0.5.
+    pub contact_share: f64,
+    /// That must also show by this many standard errors; 2.
+    pub contact_errors: f64,
 }
 
 impl Default for EffectRules {
@@ -37,6 +46,10 @@ impl Default for EffectRules {
             marker_multiple: 3.0,
             most_ambient: 0.1,
             contaminated: 0.5,
+            most_niches: 8000,
+            most_factors: 10,
+            contact_share: 0.5,
+            contact_errors: 2.0,
         }
     }
 }
@@ -140,7 +153,8 @@ impl Default for SignatureRules {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ScoreRules {
-    /// Whether the signature, if there is one, is the only level; true. The genes reported then make the score.
+    /// Whether the signature alone makes the score if it reaches `good_fit`, and all tested genes together
+    /// otherwise; true. If not, the levels are used.
     pub signature_only: bool,
     /// A level with fewer genes is skipped; 5.
     pub fewest_genes: usize,

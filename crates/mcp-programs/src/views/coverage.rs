@@ -54,7 +54,16 @@ impl Coverage<'_> {
         if second_best < needed {
             return Err(self.too_few_units(types, second_best));
         }
-        for cell_type in types.extract_if(.., |cell_type| with_at_least(1, cell_type) < needed) {
+        let rare: Vec<&CellType> =
+            types.extract_if(.., |cell_type| with_at_least(1, cell_type) < needed).collect();
+        if self.dependence.has_niches() {
+            let cell_types: Vec<String> =
+                rare.iter().map(|cell_type| cell_type.name().into()).collect();
+            return Ok(Vec::from_iter(
+                (!rare.is_empty()).then_some(Note::RareInNiches { cell_types, needed }),
+            ));
+        }
+        for cell_type in rare {
             notes.push(Note::RareType {
                 cell_type: cell_type.name().into(),
                 samples: with_at_least(1, cell_type),
@@ -64,9 +73,8 @@ impl Coverage<'_> {
 
         let is_tiny =
             |cell_type: &CellType| with_at_least(self.rules.fewest_cells, cell_type) < needed;
-        // If nearly all are so small, as in niches, none is at a disadvantage.
-        if !self.dependence.has_niches()
-            && !self.cohort.is_pseudobulk()
+        // If nearly all are so small, none is at a disadvantage.
+        if !self.cohort.is_pseudobulk()
             && types.iter().filter(|cell_type| !is_tiny(cell_type)).count() >= 2
         {
             for cell_type in types.extract_if(.., |cell_type| is_tiny(cell_type)) {

@@ -160,13 +160,19 @@ impl<'a> Pipeline<'a> {
         self
     }
 
-    /// Runs every stage.
+    /// Runs every stage, and [replicates](Fit::replicate) the programs on any held-out slides.
     pub fn fit(&self, cells: &Cells<'_>) -> Result<Fit, Error> {
         let cohort = self.cohort(cells)?;
         let features = self.features(&cohort)?;
         let views = self.views(&cohort, &features)?;
         let discovery = self.discover(&views)?;
-        self.signatures(&discovery)
+        let mut fit = self.signatures(&discovery)?;
+        if fit.scores().has_niches() && !self.settings.held_out.is_empty() {
+            self.with_placement(cells, |placement| {
+                fit.replicate(&self.monitored(cells), placement, &self.rules)
+            })?;
+        }
+        Ok(fit)
     }
 
     /// Stage 1: checks the cells, and sorts them into types and samples or niches.

@@ -1,0 +1,82 @@
+//! Transcripts that were assigned to a neighbouring cell.
+//!
+//! Such a gene moves the same way in both types, and follows the score of the touching cell more than that of
+//! the next cell of its type. A shared cue reaches both alike, and a response to contact has other genes.
+
+use mcp_core::{linalg::dot, stats};
+use mcp_expr::{CellType, ScaledGenes};
+
+use crate::{Error, Views, rules::EffectRules};
+
+/// Another member of a program.
+pub(super) struct Partner<'a> {
+    pub cell_type: &'a CellType,
+    /// Its cells' scores.
+    pub scores: &'a [f64],
+    /// The correlation of each of its genes with those.
+    pub correlations: &'a [f64],
+}
+
+/// For each of a type's genes, whether its link to the partners is mostly transcripts that they exchanged.
+pub(super) fn exchanged(
+    views: &Views<'_>,
+    own: &CellType,
+    values: &ScaledGenes,
+    partners: &[Partner<'_>],
+    rules: &EffectRules,
+) -> Result<Vec<bool>, Error> {
+    let genes: Vec<usize> = (0..own.genes().len()).collect();
+    let [mut links, mut excesses, mut explained, mut variances] =
+        [(); 4].map(|()| vec![0.0; genes.len()]);
+    for partner in partners {
+        // For each own cell: the score of the partner's cell that it touches, and its excess over the next one's.
+        let scores = within_slides(views, partner.cell_type, partner.scores);
+        let (mut touching, mut excess) = (vec![0.0; own.rows().len()], vec![0.0; own.rows().len()]);
+        let place = |cell_type: &CellType, row: &usize| cell_type.rows().binary_search(row).ok();
+        for [cell, first, second] in views.cohort.contacts() {
+            if let (Some(cell), Some(first), Some(second)) = (
+                place(own, cell),
+                place(partner.cell_type, first),
+                place(partner.cell_type, second),
+            ) {
+                touching[cell] = scores[first];
+                excess[cell] = scores[first] - scores[second];
+            }
+        }
+        // Exchanged transcripts carry the whole score, of which only this share is the touching cell's own.
+        let own_share =
+            (dot(&excess, &excess) / 2.0 / dot(&touching, &touching).max(f64::MIN_POSITIVE))
+                .clamp(0.1, 1.0);
+        let (link, beyond) =
+            (values.products(&genes, &touching)?, values.products(&genes, &excess)?);
+        for (at, gene) in own.genes().iter().enumerate() {
+            links[at] += link[at];
+            let in_partner = partner
+                .cell_type
+                .genes()
+                .binary_search(gene)
+                .map_or(0.0, |at| partner.correlations[at]);
+            if in_partner * link[at] > 0.0
+                && in_partner.abs() * (scores.len() as f64).sqrt() > rules.contact_errors
+            {
+                excesses[at] += beyond[at];
+                explained[at] += beyond[at] / own_share;
+                variances[at] += dot(&excess, &excess);
+            }
+        }
+    }
+    let is_exchanged = |at: usize| {
+        excesses[at] * links[at].signum() > rules.contact_errors * variances[at].sqrt()
+            && explained[at] / links[at] > rules.contact_share
+    };
+    Ok(genes.into_iter().map(is_exchanged).collect())
+}
+
+fn within_slides(views: &Views<'_>, cell_type: &CellType, scores: &[f64]) -> Vec<f64> {
+    let slides: Vec<usize> =
+        cell_type.units().iter().filter_map(|&unit| views.units().strata()?.code(unit)).collect();
+    let mut scores = scores.to_vec();
+    stats::centre_within(&mut scores, &slides, &vec![1.0; slides.len()]);
+    stats::standardise(&mut scores);
+    scores
+}
