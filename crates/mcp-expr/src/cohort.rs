@@ -20,6 +20,7 @@ use crate::{
 pub struct Cohort<'a> {
     cells: Cells<'a>,
     units: Arc<Units>,
+    slides: Option<Factor>,
     types: Vec<CellType>,
     scale: Scale,
     design: Design,
@@ -84,6 +85,7 @@ impl<'a> Cohort<'a> {
             types,
             cells: cells.clone(),
             units: units.into(),
+            slides: None,
             scale,
             design: design.clone(),
             understanding,
@@ -110,7 +112,7 @@ impl<'a> Cohort<'a> {
     }
 
     /// The same cells in other units, such as niches. `unit_of_rows` has an entry for each row of the
-    /// matrix. The units' names must be sorted.
+    /// matrix. The units' names must be sorted, and each must lie within one sample, whose donor it takes.
     pub fn regrouped(
         mut self,
         units: Units,
@@ -128,19 +130,34 @@ impl<'a> Cohort<'a> {
             is_sorted,
             "sorted by name, without repeats",
         )?;
+        let mut samples = vec![0; units.len()];
         for cell_type in &mut self.types {
             let mut counts = vec![0; units.len()];
             let of_cells: Arc<[usize]> =
                 cell_type.rows.iter().map(|&row| unit_of_rows[row].unwrap_or(usize::MAX)).collect();
-            for &index in of_cells.iter() {
+            for (&index, &sample) in of_cells.iter().zip(cell_type.units.iter()) {
                 let out_of_range =
                     mcp_core::Error::OutOfRange { what: "unit", index, len: units.len() };
                 *counts.get_mut(index).ok_or(out_of_range)? += 1;
+                samples[index] = sample;
             }
             (cell_type.units, cell_type.counts) = (of_cells, counts.into());
         }
+        let slides = match &self.slides {
+            Some(slides) => slides.select(samples.iter().copied()),
+            None => Factor::from_codes(self.units.names(), samples.iter().copied().map(Some))?,
+        };
+        let units = match self.units.clusters() {
+            Some(donors) => units.with_clusters(donors.select(samples))?,
+            None => units,
+        };
         // Slides are centred apart, which takes any batch with it.
-        Ok(Self { units: units.into(), kept_contrasts: Vec::new(), ..self })
+        Ok(Self { units: units.into(), slides: Some(slides), kept_contrasts: Vec::new(), ..self })
+    }
+
+    /// The sample of each unit, if it was [regrouped](Self::regrouped).
+    pub fn slides(&self) -> Option<&Factor> {
+        self.slides.as_ref()
     }
 
     /// Notes which cells may have exchanged transcripts. Each entry has three rows of the matrix: a cell,

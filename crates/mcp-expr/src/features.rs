@@ -206,6 +206,27 @@ pub fn principal_components(
     })
 }
 
+/// For each cell type, the usages of `factors` non-negative factors of its `genes` most
+/// [variable genes](variable_genes), named `NMF1`, `NMF2`, ... Negative values count as zero.
+pub fn non_negative_factors(
+    cohort: &Cohort<'_>,
+    genes: usize,
+    factors: usize,
+) -> Result<Vec<Features>, Error> {
+    mcp_core::Error::check_argument(
+        "the number of factors",
+        factors,
+        (1..=500).contains(&factors),
+        "from 1 to 500",
+    )?;
+    from_variable_genes(cohort, genes, |_, scaled| {
+        Features::new(
+            (1..=factors).map(|number| format!("NMF{number}")).collect(),
+            crate::nmf::usages(scaled.panel(), factors),
+        )
+    })
+}
+
 /// For each cell type, the z-scores of its `genes` most [variable genes](variable_genes).
 pub fn scaled_genes(cohort: &Cohort<'_>, genes: usize) -> Result<Vec<Features>, Error> {
     from_variable_genes(cohort, genes, |genes, scaled| {

@@ -28,6 +28,7 @@ mod labels;
 mod loess;
 pub mod markers;
 pub mod modules;
+mod nmf;
 mod nnls;
 mod overall;
 mod pca;

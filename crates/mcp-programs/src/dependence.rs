@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_core::{Cells, Factor, NullModel, Units};
+use mcp_core::{Cells, Factor, NullModel};
 use mcp_expr::{Cohort, Design};
 use mcp_spatial::Regions;
 
@@ -48,7 +48,7 @@ impl Dependence {
         Ok(match (units.strata(), units.clusters()) {
             (Some(slides), _) => Self::Niches {
                 regions: Regions::new(units)?.into(),
-                slides: slides.clone(),
+                slides: cohort.slides().unwrap_or(slides).clone(),
                 donors: units.clusters().cloned(),
             },
             (None, Some(donors)) => Self::Donors(donors.clone()),
@@ -115,25 +115,12 @@ impl Dependence {
     pub fn design_effect(&self, terms: impl Iterator<Item = (usize, f64)>) -> f64 {
         self.regions().map_or(1.0, |regions| regions.design_effect(terms).0)
     }
-
-    /// The region of each of some niches, as [`Scores`] keep it.
-    pub(crate) fn region_labels(&self, units: &Units, niches: &Factor) -> Option<Factor> {
-        let regions = self.regions()?;
-        let region = |name: &String| {
-            units
-                .names()
-                .binary_search(name)
-                .map_or(String::new(), |unit| regions.of_units()[unit].to_string())
-        };
-        Some(niches.relabel(region))
-    }
 }
 
 /// The same dependence, cell by cell, for tests of scores.
 pub(crate) struct CellGroups {
     pub samples: Factor,
     pub donors: Option<Factor>,
-    pub regions: Option<Factor>,
 }
 
 impl CellGroups {
@@ -141,15 +128,11 @@ impl CellGroups {
         let samples = scores.samples().clone();
         let of_samples = design.donors(cells, scores.rows(), &samples)?;
         let donors = of_samples.map(|donors| donors.select(samples.codes().flatten()));
-        Ok(Self { samples, donors, regions: scores.regions().cloned() })
+        Ok(Self { samples, donors })
     }
 
     pub fn select(&self, cells: &[usize]) -> Self {
         let select = |groups: &Factor| groups.select(cells.iter().copied());
-        Self {
-            samples: select(&self.samples),
-            donors: self.donors.as_ref().map(select),
-            regions: self.regions.as_ref().map(select),
-        }
+        Self { samples: select(&self.samples), donors: self.donors.as_ref().map(select) }
     }
 }

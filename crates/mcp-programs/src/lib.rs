@@ -57,7 +57,7 @@ pub use genes::{
     test::{Effect, GeneTest, MixedModel, Pairing},
 };
 pub use mcp_core::Preset;
-pub use niches::{Placement, in_niches};
+pub use niches::{Placement, dissociated, in_niches};
 pub use note::Note;
 pub use rules::Rules;
 pub use swaps::Swaps;

@@ -1,5 +1,6 @@
 //! Makes niches the units of a cohort.
 
+use mcp_core::{Cells, Factor};
 use mcp_expr::Cohort;
 use mcp_spatial::{NicheBuilder, Niches, Tissue};
 use nalgebra::DMatrix;
@@ -21,8 +22,7 @@ pub struct Placement<'a> {
 pub(crate) fn tissue(cohort: &Cohort<'_>, positions: &DMatrix<f64>) -> Result<Tissue, Error> {
     let (types, units) = cohort.labels()?;
     let slides = cohort
-        .units()
-        .strata()
+        .slides()
         .map(|slides| slides.select(units.codes().map(|unit| unit.unwrap_or(usize::MAX))));
     Ok(Tissue::new(positions, slides.unwrap_or(units), types)?)
 }
@@ -36,22 +36,28 @@ pub fn in_niches<'a>(
     let tissue = tissue(&cohort, positions)?;
     let (niches, contacts) = rayon::join(|| Niches::new(&tissue, builder), || tissue.contacts());
     let niches = niches?;
-    let mut units = niches.units().clone();
-    if let Some((donors, slides)) = cohort.units().clusters().zip(units.strata()) {
-        let sample = |niche: usize| {
-            cohort
-                .units()
-                .names()
-                .iter()
-                .position(|name| Some(name.as_str()) == slides.label(niche))
-        };
-        let of_slides: Vec<usize> =
-            slides.groups().iter().filter_map(|niches| sample(niches[0])).collect();
-        let donors = donors.select(slides.codes().flatten().map(|slide| of_slides[slide]));
-        units = units.with_clusters(donors)?;
-    }
     Ok(cohort
-        .regrouped(units, niches.of_cells())?
+        .regrouped(niches.units().clone(), niches.of_cells())?
         .with_contacts(contacts)
         .with_positions(positions))
+}
+
+/// The cells of a cohort of niches, with each niche as a sample of its own, as if it had been cut out and
+/// dissociated. Cells that are not in the cohort keep their sample, so held-out slides stay whole.
+pub fn dissociated<'a>(cohort: &Cohort<'a>) -> Result<Cells<'a>, Error> {
+    let (cells, (_, niches)) = (cohort.cells(), cohort.labels()?);
+    let slides = cohort.design().samples(cells)?;
+    let is_held_out = |row: usize| {
+        slides
+            .label(row)
+            .filter(|name| cohort.design().exclude_samples.iter().any(|held| held == name))
+    };
+    let labels =
+        (0..cells.len()).map(|row| niches.label(row).or(is_held_out(row)).unwrap_or_default());
+    let column =
+        cohort.understanding().samples.as_ref().map_or("sample", |samples| &samples.column);
+    Ok(cells.clone().with_column(
+        cells.annotations().resolve(column).unwrap_or(column),
+        Factor::from_labels(labels),
+    )?)
 }

@@ -23,6 +23,7 @@ mod neighbours;
 mod niches;
 mod null;
 mod partition;
+mod pieces;
 mod regions;
 mod svm;
 mod tissue;

@@ -46,16 +46,33 @@ impl Niches {
         }
         let (centres, width) =
             (Vec::from_iter(all().map(|(_, niche)| niche.0)), niches.to_string().len());
+        let of_slide = |(slide, niches): (&Slide, &Vec<(Point, Vec<usize>)>)| {
+            let label = |piece: usize| {
+                if piece == 0 {
+                    slide.name.clone()
+                } else {
+                    format!("{}, piece {}", slide.name, piece + 1)
+                }
+            };
+            Vec::from_iter(
+                crate::pieces::pieces(&Vec::from_iter(niches.iter().map(|niche| niche.0)))
+                    .into_iter()
+                    .map(label),
+            )
+        };
+        let strata = Factor::from_labels(
+            slides.par_iter().zip(&grouped).flat_map_iter(of_slide).collect::<Vec<_>>(),
+        );
         let units = Units::new((1..=niches).map(|number| format!("niche{number:0width$}")))
             .with_places(
-                Factor::from_labels(all().map(|(slide, _)| &slides[slide].name)),
+                strata,
                 DMatrix::from_fn(niches, tissue.dimensions, |niche, axis| centres[niche][axis]),
             )?;
         Ok(Self { units, of_cells })
     }
 
-    /// The niches, each with its slide and the centre of the box around its cells. They are ordered
-    /// by slide, then by position.
+    /// The niches, each with the centre of the box around its cells, ordered by slide and then by position.
+    /// Their strata are the separate pieces of tissue: like slides, those differ in ways that are no pattern in space.
     pub fn units(&self) -> &Units {
         &self.units
     }

@@ -90,9 +90,12 @@ fn evidence_tells_a_program_from_an_overfit() {
         let cells =
             simulate(|design| (design.programs, design.seed) = (Vec::new(), Seed(seed))).cells;
         let chance = fit(&cells, |settings| settings.alpha = Some(0.999));
-        (chance.candidates()[0].correlation, chance.programs()[0].held_out_correlation.unwrap())
+        Some((
+            chance.candidates()[0].correlation,
+            chance.programs().first()?.held_out_correlation.unwrap(),
+        ))
     };
-    let (fitted, held_out): (Vec<_>, Vec<_>) = (1..9).map(held_out).unzip();
+    let (fitted, held_out): (Vec<_>, Vec<_>) = (1..20).filter_map(held_out).unzip();
     assert!(
         stats::mean(&fitted) > 0.3 && stats::mean(&held_out).abs() < 0.2,
         "{fitted:?} {held_out:?}"

@@ -77,10 +77,17 @@ fn a_shared_field_is_found_and_holds_on_another_slide() {
         assert!(hits >= 19 && part.signature().all(|gene| gene.stability.is_some()), "{hits}");
     }
 
+    assert!(program.replication.unwrap() > 0.5);
     let checks = pipeline.validate(&fit, &simulated.cells).unwrap();
     assert_eq!(checks.len(), 3);
     for pair in checks {
         let one = &pair.programs[0];
+        for baseline in [&pair.gene_correlations, &pair.nmf_correlations] {
+            assert!(
+                baseline.iter().all(|&r| r < one.correlation) && baseline.len() >= 10,
+                "{pair:?}"
+            );
+        }
         assert!(one.correlation > 0.5 && one.micro > 0.7 && one.macro_ > 0.7, "{one:?}");
         assert!(pair.adjacency > pair.adjacency_pcs.max(pair.adjacency_genes) + 0.03, "{pair:?}");
     }
@@ -91,6 +98,9 @@ fn a_shared_field_is_found_and_holds_on_another_slide() {
         truth.activity.iter().map(|&value| if value > 0.0 { "high" } else { "low" }),
     );
     let labelled = simulated.cells.clone().with_column("region", regions.clone()).unwrap();
+    let alike =
+        |column| scores.same_region_auroc(&labelled, column, ["type1", "type2"], Seed(0)).unwrap();
+    assert!(alike("region") > 0.6 && (alike("sample") - 0.5).abs() < 0.04);
     let predicted = RegionModel::train(fit.scores(), &labelled, "region", Seed(0))
         .unwrap()
         .predict(&scores)
@@ -201,4 +211,111 @@ fn a_phenotype_within_slides_counts_regions_and_not_cells() {
         found += usize::from(tests[0].test.unwrap().p_value <= 0.05);
     }
     assert!(found <= 6, "{found} of 40");
+}
+
+#[test]
+fn a_far_off_cell_and_separate_pieces_make_no_program() {
+    let mut reported = [0; 2];
+    for seed in 0..6 {
+        let mut design = design();
+        (design.programs, design.cells, design.seed) = (Vec::new(), 6000, Seed(seed));
+        let cells = design.run().unwrap().cells;
+        let mut far = cells.embedding("spatial").unwrap().clone();
+        let mut apart = far.clone();
+        far[(0, 0)] = 9_999_999.0;
+        for (cell, slide) in
+            cells.annotations().factor("sample").unwrap().codes().flatten().enumerate()
+        {
+            apart[(cell, 1)] += 4000.0 * slide as f64;
+        }
+        let one_slide = cells
+            .clone()
+            .with_column("sample", Factor::from_labels(vec!["slide"; cells.len()]))
+            .unwrap();
+        let both = [
+            cells.with_embedding("spatial", far).unwrap(),
+            one_slide.with_embedding("spatial", apart).unwrap(),
+        ];
+        for (count, cells) in reported.iter_mut().zip(&both) {
+            *count += dialogue::fit(cells, &settings()).unwrap().programs().len().min(1);
+        }
+        let cohort = Pipeline::new(&settings()).unwrap().cohort(&both[1]).unwrap();
+        assert_eq!(
+            [
+                cohort.units().strata().unwrap().levels().len(),
+                cohort.slides().unwrap().levels().len()
+            ],
+            [3, 1]
+        );
+    }
+    assert!(reported.iter().all(|&count| count <= 1), "{reported:?}");
+}
+
+#[test]
+fn types_that_never_meet_make_no_program() {
+    let mut design = design();
+    (design.cell_types, design.programs) = (4, Vec::new());
+    let cells = design.run().unwrap().cells;
+    let (types, x) = (
+        cells.annotations().factor("cell_type").unwrap(),
+        cells.embedding("spatial").unwrap().column(0),
+    );
+    let is_kept = |&cell: &usize| match types.code(cell) {
+        Some(0) => x[cell] < 1000.0,
+        Some(1) => x[cell] > 995.0,
+        _ => true,
+    };
+    let kept = Vec::from_iter((0..cells.len()).filter(is_kept));
+    let fit =
+        dialogue::fit(&cells.select(&kept, &Vec::from_iter(0..200)).unwrap(), &settings()).unwrap();
+    assert!(
+        fit.programs().is_empty()
+            && fit.candidates().iter().all(|candidate| candidate.correlation > 0.0),
+        "{fit}"
+    );
+}
+
+#[test]
+fn a_program_that_fails_on_a_held_out_slide_is_flagged() {
+    let cells = design().run().unwrap().cells;
+    let mut positions = cells.embedding("spatial").unwrap().clone();
+    let rng = &mut Seed(5).rng();
+    for cell in cells.annotations().factor("sample").unwrap().groups().remove(2) {
+        positions.row_mut(cell).apply(|value| *value = rng.random_range(0.0..2000.0));
+    }
+    let mut settings = settings();
+    settings.held_out = vec!["sample3".into()];
+    let fit =
+        dialogue::fit(&cells.with_embedding("spatial", positions).unwrap(), &settings).unwrap();
+    assert_eq!(fit.programs()[0].flags, [Flag::NotReplicated], "{fit}");
+}
+
+#[test]
+fn overlapping_modules_give_the_planted_genes_and_dissociated_patches_the_program() {
+    let mut design = design();
+    design.overlapping = true;
+    let (simulated, mut settings) = (design.run().unwrap(), settings());
+    settings.held_out = vec!["sample3".into()];
+    let pipeline = Pipeline::new(&settings).unwrap();
+    for part in &pipeline.fit(&simulated.cells).unwrap().programs()[0].parts {
+        let hits = part
+            .signature()
+            .filter(|gene| simulated.truth[0].genes[&part.cell_type].contains_key(&gene.name))
+            .count();
+        assert!(
+            hits >= 19 && part.signature().count() <= hits + 5,
+            "{hits} of {}",
+            part.signature().count()
+        );
+    }
+
+    settings.niches = Some(NicheSettings::diameter(400.0));
+    let cells = mcp_suite::programs::dissociated(
+        &Pipeline::new(&settings).unwrap().cohort(&simulated.cells).unwrap(),
+    )
+    .unwrap();
+    settings.niches = None;
+    let fit = dialogue::fit(&cells, &settings).unwrap();
+    assert_eq!(fit.scores().samples().levels().len(), 50);
+    assert!(pipeline.validate(&fit, &cells).unwrap()[0].programs[0].correlation > 0.5);
 }

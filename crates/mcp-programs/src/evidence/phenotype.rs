@@ -1,7 +1,13 @@
 //! Whether a program's scores go with a phenotype.
 
-use mcp_core::{Cells, Column, Factor, Table, linalg::dot, stats};
+use mcp_core::{
+    Cells, Column, Factor, Table,
+    linalg::{Basis, dot},
+    stats,
+};
 use mcp_mixed::{Criterion, FTest, Model};
+use mcp_spatial::{Autocovariance, Regions};
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::{Error, Fit, Scores, dependence::CellGroups};
@@ -103,7 +109,7 @@ impl Fit {
     /// donors, not cells, are the evidence. The joint model adds the cell type, and its random
     /// intercept in each sample. The degrees of freedom never exceed what the samples and donors allow,
     /// which Satterthwaite's do when a variance is estimated as zero. In niches, a phenotype that
-    /// varies within slides is tested with regions as the evidence; scores without niches then give no test.
+    /// varies within slides is tested against the scores' own autocorrelation; scores without niches then give no test.
     pub fn associations(
         &self,
         scores: &Scores,
@@ -196,7 +202,7 @@ impl Study<'_> {
         let Ok(test) = fit.term(self.name) else { return Ok(association) };
         let by_sample = distinct_cases(&groups.samples, &tested);
         association.test = if self.is_spatial && by_sample > groups.samples.levels().len() {
-            in_regions(test, model.predict(&fit)?.residuals(), regressors, &groups)
+            self.in_niches(test, &response, &regressors, &cells)?
         } else {
             let by_donor =
                 groups.donors.as_ref().map_or(by_sample, |donors| distinct_cases(donors, &tested));
@@ -229,37 +235,71 @@ impl Study<'_> {
         }
         Ok(model)
     }
-}
 
-/// A test of independent cells, corrected for the likeness of cells in one region.
-fn in_regions(
-    mut test: FTest,
-    residuals: &[f64],
-    regressors: Vec<(String, Vec<f64>)>,
-    groups: &CellGroups,
-) -> Option<FTest> {
-    let regions = groups.regions.as_ref()?;
-    let slides: Vec<usize> = groups.samples.codes().flatten().collect();
-    let ones = vec![1.0; slides.len()];
-    let (mut effects, mut df) = (Vec::new(), f64::INFINITY);
-    for (_, mut values) in regressors {
-        stats::centre_within(&mut values, &slides, &ones);
-        let terms: Vec<f64> =
-            values.iter().zip(residuals).map(|(value, residual)| value * residual).collect();
-        let (effect, _) =
-            stats::design_effect(regions.codes().flatten().zip(terms), regions.levels().len());
-        effects.push(effect);
-        // A label that few regions hold leaves few degrees of freedom, however many regions there are.
-        let mut leverages = vec![0.0; regions.levels().len()];
-        for (region, value) in regions.codes().flatten().zip(&values) {
-            leverages[region] += value * value;
+    /// The test of a phenotype that varies within slides: its products with the niches' mean scores,
+    /// against what sliding those scores across the slides would give.
+    fn in_niches(
+        &self,
+        mut test: FTest,
+        response: &[f64],
+        regressors: &[(String, Vec<f64>)],
+        cells: &[usize],
+    ) -> Result<Option<FTest>, Error> {
+        let mut members = std::collections::BTreeMap::<usize, Vec<usize>>::new();
+        for (at, niche) in
+            cells.iter().filter_map(|&cell| self.scores.units().code(cell)).enumerate()
+        {
+            members.entry(niche).or_default().push(at);
         }
-        df = df.min(leverages.iter().sum::<f64>().powi(2) / dot(&leverages, &leverages) - 1.0);
+        let Some(units) = self.scores.placed(&Vec::from_iter(members.keys().copied()))? else {
+            return Ok(None);
+        };
+        let pieces: Vec<usize> =
+            units.strata().iter().flat_map(|pieces| pieces.codes().flatten()).collect();
+        let by_niche = |values: &[f64]| {
+            let mean = |cells: &Vec<usize>| {
+                cells.iter().map(|&at| values[at]).sum::<f64>() / cells.len() as f64
+            };
+            let mut means: Vec<f64> = members.values().map(mean).collect();
+            stats::centre_within(&mut means, &pieces, &vec![1.0; pieces.len()]);
+            Some(means).filter(|means| dot(means, means) > 1e-18 * dot(values, values))
+        };
+        let mut basis = Basis::default();
+        for (name, covariate) in &self.covariates {
+            for means in covariate
+                .select(cells)
+                .regressors(name)?
+                .iter()
+                .filter_map(|(_, values)| by_niche(values))
+            {
+                basis.push(means);
+            }
+        }
+        let Some(mut scores) = by_niche(response) else { return Ok(None) };
+        basis.remove_from(&mut scores);
+        let adjusted = basis.vectors().len();
+        for means in regressors.iter().filter_map(|(_, values)| by_niche(values)) {
+            basis.push(means);
+        }
+        let terms = &basis.vectors()[adjusted..];
+        if terms.is_empty() {
+            return Ok(None);
+        }
+        let variances = Autocovariance::new(&units, &scores)?.variances(&DMatrix::from_vec(
+            units.len(),
+            terms.len(),
+            terms.concat(),
+        ))?;
+        let statistics: Vec<f64> = terms
+            .iter()
+            .zip(variances)
+            .map(|(term, variance)| dot(term, &scores).powi(2) / variance)
+            .collect();
+        (test.f, test.numerator_df) = (stats::mean(&statistics), terms.len());
+        test.denominator_df = Regions::new(&units)?.count() as f64 - 1.0;
+        test.p_value = stats::f_tail(test.f, test.numerator_df as f64, test.denominator_df);
+        Ok((test.denominator_df >= 1.0).then_some(test))
     }
-    test.f /= stats::mean(&effects);
-    test.denominator_df = test.denominator_df.min(df);
-    test.p_value = stats::f_tail(test.f, test.numerator_df as f64, test.denominator_df);
-    (df >= 1.0).then_some(test)
 }
 
 /// The different pairs of a group and a value.

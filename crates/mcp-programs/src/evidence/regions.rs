@@ -1,12 +1,54 @@
 //! Predicts where a cell lies from its scores.
 
-use mcp_core::{Cells, Factor, Seed};
+use mcp_core::{Cells, Factor, Seed, rand::seq::IndexedRandom, stats};
 use mcp_spatial::Svm;
 use nalgebra::DMatrix;
 
 use crate::{Error, Scores};
 
+/// The pairs of cells behind an AUROC, which is then good to about 0.005.
+const PAIRS: usize = 40_000;
+
 impl Scores {
+    /// How well a small distance between the z-scored programs of two cells, one of each type, tells that they
+    /// have the same label in a column, such as their region. It needs no coordinates. The AUROC is NaN if the
+    /// types share no program, or if all pairs or none are alike.
+    pub fn same_region_auroc(
+        &self,
+        cells: &Cells<'_>,
+        column: &str,
+        types: [&str; 2],
+        seed: Seed,
+    ) -> Result<f64, Error> {
+        let regions = cells.annotations().factor(column)?;
+        let region = |cell: usize| regions.code(self.rows()[cell]);
+        let labelled = |name: &str| {
+            let code = self.cell_types().position(name).ok_or_else(|| {
+                mcp_core::Error::unknown("cell type", name, self.cell_types().levels())
+            })?;
+            Ok::<_, Error>(Vec::from_iter((0..self.cells().len()).filter(|&cell| {
+                self.cell_types().code(cell) == Some(code) && region(cell).is_some()
+            })))
+        };
+        let (first, second, rng) = (labelled(types[0])?, labelled(types[1])?, &mut seed.rng());
+        let pairs: Vec<[usize; 2]> = (0..PAIRS)
+            .filter_map(|_| Some([*first.choose(rng)?, *second.choose(rng)?]))
+            .filter(|[a, b]| a != b)
+            .collect();
+        let (mut closeness, mut is_shared) = (vec![0.0; pairs.len()], false);
+        for program in self.programs() {
+            let scores = self.standardised(program)?;
+            if pairs.first().is_some_and(|&[a, b]| !(scores[a] + scores[b]).is_nan()) {
+                is_shared = true;
+                for (sum, &[a, b]) in closeness.iter_mut().zip(&pairs) {
+                    *sum -= (scores[a] - scores[b]).powi(2);
+                }
+            }
+        }
+        let is_alike: Vec<bool> = pairs.iter().map(|&[a, b]| region(a) == region(b)).collect();
+        Ok(if is_shared { stats::auroc(&closeness, &is_alike) } else { f64::NAN })
+    }
+
     /// A type's cells, and their scores in the given programs.
     fn of_type(
         &self,

@@ -28,6 +28,13 @@ pub struct Validation {
     pub adjacency_pcs: f64,
     /// The same for the z-scored variable genes.
     pub adjacency_genes: f64,
+    /// For each variable gene: the correlation of the two types' means over niches, to compare with
+    /// [`HeldOut::correlation`]. NaN for one that does not vary.
+    pub gene_correlations: Vec<f64>,
+    /// The same for each of the PCs.
+    pub pc_correlations: Vec<f64>,
+    /// The same for each of 10 non-negative factors of all the cells together.
+    pub nmf_correlations: Vec<f64>,
 }
 
 /// One program of a [`Validation`].
@@ -60,7 +67,24 @@ impl Validation {
                 ]
                 .map(Into::into);
                 let [first, second] = pair.cell_types.each_ref().map(Into::into);
-                [first, second, (&one.program).into(), r, micro, macro_, programs, pcs, genes]
+                let best = |all: &Vec<f64>| all.iter().copied().fold(f64::NAN, f64::max).into();
+                let [gene, pc, nmf] =
+                    [&pair.gene_correlations, &pair.pc_correlations, &pair.nmf_correlations]
+                        .map(best);
+                [
+                    first,
+                    second,
+                    (&one.program).into(),
+                    r,
+                    micro,
+                    macro_,
+                    programs,
+                    pcs,
+                    genes,
+                    gene,
+                    pc,
+                    nmf,
+                ]
             })
         });
         let header = [
@@ -73,6 +97,9 @@ impl Validation {
             "adjacency_auroc",
             "adjacency_pcs",
             "adjacency_genes",
+            "best_gene",
+            "best_pc",
+            "best_nmf",
         ];
         Table::from_rows("validation", header, rows)
     }
@@ -122,6 +149,8 @@ impl Fit {
             tissue,
             pcs: features::principal_components(&together, genes, pcs)?.remove(0),
             genes: features::scaled_genes(&together, genes)?.remove(0),
+            factors: features::non_negative_factors(&together, genes, rules.replication.factors)?
+                .remove(0),
             together,
         };
 
@@ -153,6 +182,7 @@ struct Unseen<'a> {
     together: Cohort<'a>,
     pcs: Features,
     genes: Features,
+    factors: Features,
 }
 
 impl Unseen<'_> {
@@ -194,7 +224,23 @@ impl Unseen<'_> {
             adjacency: pairs.auroc(space)?,
             adjacency_pcs: baseline(&self.pcs)?,
             adjacency_genes: baseline(&self.genes)?,
+            gene_correlations: self.correlations(&self.genes, types)?,
+            pc_correlations: self.correlations(&self.pcs, types)?,
+            nmf_correlations: self.correlations(&self.factors, types)?,
         }))
+    }
+
+    /// For each feature, the correlation of two types' means over niches, within slides.
+    fn correlations(&self, features: &Features, types: [&str; 2]) -> Result<Vec<f64>, Error> {
+        let slides = self.scores.slide_of_units();
+        let of_feature = |feature: usize| {
+            let by_row = self.by_row(self.together.types()[0].rows(), features.column(feature));
+            let values: Vec<f64> = self.scores.rows().iter().map(|&row| by_row[row]).collect();
+            let [first, second] = types.map(|name| self.scores.means_by_unit(&values, name));
+            let (_, [first, second]) = paired([&first?, &second?], &slides);
+            Ok(stats::pearson(&first, &second))
+        };
+        (0..features.names().len()).into_par_iter().map(of_feature).collect()
     }
 
     fn held_out(

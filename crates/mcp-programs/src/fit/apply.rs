@@ -6,7 +6,7 @@ use mcp_core::Cells;
 use mcp_expr::{CellType, Cohort, Conversion, Design, Encoding, Quality, Scale};
 
 use crate::{
-    Dependence, Error, Fit, Gene, Note, Part, Scores,
+    Error, Fit, Gene, Note, Part, Scores,
     genes::{
         occurrences,
         score::{quality_line, remove_quality},
@@ -139,7 +139,6 @@ impl Fit {
 
         let mut scores = Scores::new(
             cohort,
-            &Dependence::of(cohort)?,
             self.programs().iter().map(|program| program.name.clone()).collect(),
         )?;
         for (job, values) in jobs.iter().zip(values) {

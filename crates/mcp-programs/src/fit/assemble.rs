@@ -18,11 +18,8 @@ impl Fit {
         let mut found = search.parts()?;
 
         let reported = discovery.reported();
-        let scores = Scores::new(
-            cohort,
-            &views.dependence,
-            reported.iter().map(|candidate| candidate.name()).collect(),
-        )?;
+        let scores =
+            Scores::new(cohort, reported.iter().map(|candidate| candidate.name()).collect())?;
         let mut notes: Vec<Note> = cohort
             .cells()
             .remarks()

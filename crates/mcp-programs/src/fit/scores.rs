@@ -2,7 +2,7 @@ use mcp_core::{Cells, Factor, Matrix, Table, stats};
 use mcp_expr::Cohort;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dependence, Error, Note, index::ProgramIndex};
+use crate::{Error, Note, index::ProgramIndex};
 
 /// Each cell's score in each program, for the cells of a cohort in their input order.
 ///
@@ -21,7 +21,7 @@ struct Lists {
     niches: Option<Factor>,
     /// Format version 1 lacks this.
     #[serde(default)]
-    regions: Option<Factor>,
+    places: Option<Places>,
     programs: Vec<String>,
     /// For each program, every cell's score.
     #[serde(deserialize_with = "mcp_core::nullable::lists")]
@@ -29,19 +29,27 @@ struct Lists {
     notes: Vec<Note>,
 }
 
+/// Where each niche lies.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Places {
+    pieces: Factor,
+    centres: Vec<[f64; 3]>,
+}
+
 impl TryFrom<Lists> for Scores {
     type Error = mcp_core::Error;
 
     fn try_from(lists: Lists) -> Result<Self, Self::Error> {
-        let factors = [&lists.cell_types, &lists.samples]
-            .into_iter()
-            .chain(&lists.niches)
-            .chain(&lists.regions);
+        let factors = [&lists.cell_types, &lists.samples].into_iter().chain(&lists.niches);
         let lengths = factors
             .flat_map(|labels| [labels.len(), labels.codes().flatten().count()])
             .chain(lists.values.iter().map(Vec::len));
         for length in lengths.chain([lists.rows.len()]) {
             Self::Error::check_length("a list of the scored cells", length, lists.cells.len())?;
+        }
+        if let Some(Places { pieces, centres }) = &lists.places {
+            let niches = lists.niches.as_ref().map_or(0, |niches| niches.levels().len());
+            Self::Error::check_intact("places", pieces.len() == niches && centres.len() == niches)?;
         }
         Self::Error::check_length("the list of scores", lists.values.len(), lists.programs.len())?;
         Self::Error::check_limit(
@@ -68,15 +76,11 @@ impl std::fmt::Display for Scores {
 }
 
 impl Scores {
-    pub(crate) fn new(
-        cohort: &Cohort<'_>,
-        dependence: &Dependence,
-        programs: Vec<String>,
-    ) -> Result<Self, Error> {
+    pub(crate) fn new(cohort: &Cohort<'_>, programs: Vec<String>) -> Result<Self, Error> {
         let (types, units) = cohort.labels()?;
         let rows: Vec<usize> = (0..types.len()).filter(|&row| types.code(row).is_some()).collect();
         let units = units.select(rows.iter().copied());
-        let (samples, niches) = match cohort.units().strata() {
+        let (samples, niches) = match cohort.slides() {
             Some(slides) => (slides.select(units.codes().flatten()), Some(units)),
             None => (units, None),
         };
@@ -84,9 +88,17 @@ impl Scores {
             cells: rows.iter().map(|&row| cohort.cells().names()[row].clone()).collect(),
             cell_types: types.select(rows.iter().copied()),
             samples,
-            regions: niches
-                .as_ref()
-                .and_then(|niches| dependence.region_labels(cohort.units(), niches)),
+            places: cohort.units().strata().zip(cohort.units().positions()).map(
+                |(pieces, positions)| Places {
+                    pieces: pieces.clone(),
+                    centres: positions
+                        .row_iter()
+                        .map(|centre| {
+                            [0, 1, 2].map(|axis| centre.get(axis).copied().unwrap_or(0.0))
+                        })
+                        .collect(),
+                },
+            ),
             niches,
             values: vec![vec![f64::NAN; rows.len()]; programs.len()],
             rows,
@@ -158,9 +170,15 @@ impl Scores {
         self.0.niches.as_ref().unwrap_or(&self.0.samples)
     }
 
-    /// The cells' regions, if they have niches.
-    pub(crate) fn regions(&self) -> Option<&Factor> {
-        self.0.regions.as_ref()
+    /// Some of the niches, with their places; `None` if those are not known.
+    pub(crate) fn placed(&self, niches: &[usize]) -> Result<Option<mcp_core::Units>, Error> {
+        let Some(Places { pieces, centres }) = &self.0.places else { return Ok(None) };
+        let positions =
+            nalgebra::DMatrix::from_fn(niches.len(), 3, |at, axis| centres[niches[at]][axis]);
+        Ok(Some(
+            mcp_core::Units::numbered(niches.len())
+                .with_places(pieces.select(niches.iter().copied()), positions)?,
+        ))
     }
 
     /// The programs' names.

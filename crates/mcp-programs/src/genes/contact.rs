@@ -65,9 +65,22 @@ pub(super) fn exchanged(
             }
         }
     }
+    // A gene on its own is measured with error. If contact explains the program as a whole, all that move alike go.
+    let squares = dot(&links, &links).max(f64::MIN_POSITIVE);
+    let pooled = dot(&explained, &links) / squares;
+    // Genes of one program err together, so their errors are added in full.
+    let pooled_error = links
+        .iter()
+        .zip(&variances)
+        .map(|(link, variance)| link.abs() * variance.sqrt())
+        .sum::<f64>();
+    let is_widespread = pooled > rules.contact_pooled
+        && dot(&excesses, &links) > rules.contact_errors * pooled_error;
     let is_exchanged = |at: usize| {
-        excesses[at] * links[at].signum() > rules.contact_errors * variances[at].sqrt()
-            && explained[at] / links[at] > rules.contact_share
+        let is_clear =
+            excesses[at] * links[at].signum() > rules.contact_errors * variances[at].sqrt();
+        (is_widespread && variances[at] > 0.0)
+            || (is_clear && explained[at] / links[at] > rules.contact_share)
     };
     Ok(genes.into_iter().map(is_exchanged).collect())
 }

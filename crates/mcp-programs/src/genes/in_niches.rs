@@ -143,6 +143,14 @@ pub(super) fn effects(
         .map(|variance| variance.sqrt().max(1e-9))
         .collect();
 
+    // Cells are scaled to one total, so a program that adds to it lowers every other gene, as far as that is detected.
+    let shift = |gene: usize| {
+        values.panel().gene(gene).count() as f64
+            / values.panel().cells() as f64
+            / lengths[gene].max(1e-6)
+    };
+    let mut loadings = loadings.insert_column(count, 0.0);
+    loadings.column_mut(count).copy_from_slice(&Vec::from_iter((0..genes).map(shift)));
     let regressors = loadings.map_with_location(|gene, _, loading| loading / errors[gene]);
     let scaled: Vec<f64> =
         products.iter().zip(&errors).map(|(product, error)| product / error).collect();
@@ -151,7 +159,7 @@ pub(super) fn effects(
         add_scaled(&mut products, -coefficient, loadings);
     }
     // The loadings have errors of their own, which the coefficients pass on.
-    let passed_on = dot(&chance, &chance) / rows.units.len() as f64;
+    let passed_on = dot(&chance[..count], &chance[..count]) / rows.units.len() as f64;
     let score_length = rows.weights.iter().sum::<f64>().sqrt();
     let (mut sizes, mut statistics) = (Vec::new(), Vec::new());
     for (gene, left) in columns(&residuals).enumerate() {

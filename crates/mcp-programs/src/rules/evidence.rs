@@ -96,12 +96,22 @@ pub struct ReplicationRules {
     pub spacings: f64,
     /// The principal components that programs are compared with; 20.
     pub pcs: usize,
+    /// The non-negative factors that they are compared with; 10.
+    pub factors: usize,
     /// The variable genes behind those; 2,000.
     pub genes: usize,
 }
 
 impl Default for ReplicationRules {
     fn default() -> Self {
-        Self { micro: 0.5, macro_: 3.0, adjacent: 2.0 / 3.0, spacings: 8.0, pcs: 20, genes: 2000 }
+        Self {
+            micro: 0.5,
+            macro_: 3.0,
+            adjacent: 2.0 / 3.0,
+            spacings: 8.0,
+            pcs: 20,
+            factors: 10,
+            genes: 2000,
+        }
     }
 }

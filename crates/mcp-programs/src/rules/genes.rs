@@ -31,7 +31,9 @@ pub struct EffectRules {
     pub most_factors: usize,
     /// A gene is a neighbour's RNA if contact explains more than this share of its link to the neighbour's score; 0.5.
     pub contact_share: f64,
-    /// That must also show by this many standard errors; 2.
+    /// So is every gene that moves alike in both, if contact explains this share of the links of all genes; 0.3.
+    pub contact_pooled: f64,
+    /// Either must also show by this many standard errors; 2.
     pub contact_errors: f64,
 }
 
@@ -49,6 +51,7 @@ impl Default for EffectRules {
             most_niches: 8000,
             most_factors: 10,
             contact_share: 0.5,
+            contact_pooled: 0.3,
             contact_errors: 2.0,
         }
     }

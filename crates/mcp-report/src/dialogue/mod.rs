@@ -114,6 +114,9 @@ impl Report<'_> {
             };
             format!(" In cross-validation they move together {word} (correlation {}).", rounded(r))
         });
+        let replication = program
+            .replication
+            .map(|r| format!(" On the held-out slides their correlation is {}.", rounded(r)));
         let between = program.between_slides.map(|share| {
             format!(
                 " {:.0}% of it lies within slides, and {:.0}% between.",
@@ -122,9 +125,10 @@ impl Report<'_> {
             )
         });
         page.paragraph(&format!(
-            "It joins {} cell types.{}{}",
+            "It joins {} cell types.{}{}{}",
             program.parts.len(),
             strength.unwrap_or_default(),
+            replication.unwrap_or_default(),
             between.unwrap_or_default()
         ));
         program
