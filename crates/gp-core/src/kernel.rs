@@ -29,6 +29,11 @@ pub trait Kernel: Debug + Send + Sync {
     /// The same kind of kernel with other parameters.
     fn with_parameters(&self, parameters: &[f64]) -> Result<Arc<dyn Kernel>, Error>;
 
+    /// Whether the first parameter is a length in the unit of the inputs, and not a pure number.
+    fn length_has_unit(&self) -> bool {
+        true
+    }
+
     /// The kernel as data, if it is made of this crate's own. A fit with any other cannot be saved.
     fn description(&self) -> Option<Description> {
         None
@@ -153,6 +158,10 @@ impl Periodic {
 }
 
 impl Kernel for Periodic {
+    fn length_has_unit(&self) -> bool {
+        false
+    }
+
     fn description(&self) -> Option<Description> {
         Some(Description::Periodic(self.0[0], self.0[1], self.0[2]))
     }
@@ -232,6 +241,10 @@ fn share_parameters(
 }
 
 impl Kernel for Sum {
+    fn length_has_unit(&self) -> bool {
+        self.0.length_has_unit()
+    }
+
     fn description(&self) -> Option<Description> {
         Some(Description::Sum([self.0.description()?, self.1.description()?].into()))
     }
@@ -256,6 +269,10 @@ impl Kernel for Sum {
 }
 
 impl Kernel for Product {
+    fn length_has_unit(&self) -> bool {
+        self.0.length_has_unit()
+    }
+
     fn description(&self) -> Option<Description> {
         Some(Description::Product([self.0.description()?, self.1.description()?].into()))
     }

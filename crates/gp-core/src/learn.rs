@@ -7,6 +7,9 @@ use rayon::prelude::*;
 
 use crate::{Cholesky, Error, Kernel, bfgs, check_data, check_length, check_values};
 
+/// With this many inputs, a length scale far below its prior's median can be resolved.
+const MANY_INPUTS: usize = 20;
+
 /// One of several independent series that share their inputs and hyperparameters.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -107,7 +110,7 @@ pub fn log_marginal_likelihood(
 ///
 /// The search starts from the medians, and from a first parameter (the length scale) one and a half
 /// prior deviations lower: the likelihood often has one optimum that calls everything noise and one
-/// that does not. The [crate's example](crate) calls this.
+/// that does not. With 20 inputs or more it also starts two and a half deviations lower. The [crate's example](crate) calls this.
 pub fn learn(
     kernel: &dyn Kernel,
     priors: &[LogNormal],
@@ -157,8 +160,15 @@ pub fn learn(
         )
     };
     let (central, short) = rayon::join(|| from(0.0), || from(-1.5));
-    let (central, short) = (central?, short?);
-    let best = if short.value < central.value - 1e-6 { short } else { central };
+    let (mut best, mut others) = (central?, vec![short?]);
+    if inputs.len() >= MANY_INPUTS {
+        others.push(from(-2.5)?);
+    }
+    for other in others {
+        if other.value < best.value - 1e-6 {
+            best = other;
+        }
+    }
     unpack(&best.point).map(|(kernel, noise_sd)| Learned {
         kernel,
         noise_sd,

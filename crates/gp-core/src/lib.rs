@@ -32,7 +32,7 @@ pub use kernel::{Kernel, Periodic, Product, Stationary, Sum, White};
 pub use learn::{Learned, LogNormal, Series, learn, log_marginal_likelihood};
 pub use nalgebra;
 pub use rand;
-pub use regression::Regression;
+pub use regression::{Groups, Regression};
 
 /// Why a Gaussian process cannot be fitted.
 #[derive(Debug, thiserror::Error)]

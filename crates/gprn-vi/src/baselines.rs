@@ -36,7 +36,8 @@ pub fn rolling_linear(data: &Data, mask: &Mask, window: usize) -> Result<Estimat
         let start = |&rank: &usize| rank.saturating_sub(window / 2).min(samples - window);
         for ranks in Vec::from_iter(0..samples).chunk_by(|a, b| start(a) == start(b)) {
             let rows = &order[start(&ranks[0])..][..window];
-            let (x, y) = (design.select_rows(rows), data.values.column(target).select_rows(rows));
+            let (x, y) =
+                (design.select_rows(rows), data.responses().column(target).select_rows(rows));
             let coefficients =
                 Cholesky::new(&x.tr_mul(&x))?.solve(x.tr_mul(&y).as_slice()).transpose();
             ranks.iter().for_each(|&rank| effects.set_row(order[rank], &coefficients));

@@ -13,6 +13,16 @@ pub struct Data {
     pub(crate) times: Vec<f64>,
     pub(crate) values: DMatrix<f64>,
     pub(crate) noise: DMatrix<f64>,
+    /// Each sample's run; empty if all are of one.
+    pub(crate) runs: Vec<usize>,
+    pub(crate) responses: Option<Responses>,
+}
+
+/// What a network explains, where that is not the values themselves.
+#[derive(Clone, Debug)]
+pub(crate) struct Responses {
+    pub values: DMatrix<f64>,
+    pub noise: DMatrix<f64>,
 }
 
 impl Data {
@@ -29,7 +39,13 @@ impl Data {
         if values.ncols() == 0 {
             return Err(Error::NoSeries);
         }
-        Ok(Self { times, noise: DMatrix::zeros(values.nrows(), values.ncols()), values })
+        Ok(Self {
+            times,
+            noise: DMatrix::zeros(values.nrows(), values.ncols()),
+            values,
+            runs: Vec::new(),
+            responses: None,
+        })
     }
 
     /// Checks that there are not too many samples or series, before any are read.
@@ -50,16 +66,46 @@ impl Data {
 
     /// Adds each value's known sampling variance, so that noisy samples weigh less.
     pub fn with_noise(mut self, variances: DMatrix<f64>) -> Result<Self, Error> {
-        let valid = variances.shape() == self.values.shape()
-            && variances.iter().all(|&variance| variance >= 0.0 && variance.is_finite());
-        mcp_stats::Error::check_argument(
-            "variances",
-            variances.shape(),
-            valid,
-            "of the values' shape, finite and not negative",
-        )?;
+        check_variances(&variances, self.values.shape())?;
         self.noise = variances;
         Ok(self)
+    }
+
+    /// Says which run of the system each sample is from. The runs share their effects, and each has
+    /// smoothed series of its own around common ones.
+    pub fn with_runs(mut self, runs: Vec<usize>) -> Result<Self, Error> {
+        mcp_stats::Error::check_length("the list of runs", runs.len(), self.times.len())?;
+        self.runs = if runs.iter().all(|&run| run == runs[0]) { Vec::new() } else { runs };
+        Ok(self)
+    }
+
+    /// Makes the network explain these samples x series responses, which have these sampling variances,
+    /// in place of the values. The values remain its sources.
+    pub fn with_responses(
+        mut self,
+        values: DMatrix<f64>,
+        noise: DMatrix<f64>,
+    ) -> Result<Self, Error> {
+        let shape = values.shape();
+        mcp_stats::Error::check_argument(
+            "responses",
+            shape,
+            shape == self.values.shape(),
+            "of the values' shape",
+        )?;
+        mcp_stats::Error::check_finite("the matrix of responses", &values)?;
+        check_variances(&noise, shape)?;
+        self.responses = Some(Responses { values, noise });
+        Ok(self)
+    }
+
+    /// What the network explains: the values, unless other responses were given.
+    pub fn responses(&self) -> &DMatrix<f64> {
+        self.responses.as_ref().map_or(&self.values, |responses| &responses.values)
+    }
+
+    pub(crate) fn response(&self, index: usize) -> &[f64] {
+        mcp_stats::linalg::column(self.responses(), index)
     }
 
     /// The times.
@@ -75,12 +121,27 @@ impl Data {
     /// Each sample's sampling variance, averaged over the series. Sharing it lets all targets share
     /// their sources' covariances.
     pub(crate) fn shared_noise(&self) -> Vec<f64> {
-        self.noise.column_mean().data.into()
+        let noise = self.responses.as_ref().map_or(&self.noise, |responses| &responses.noise);
+        noise.column_mean().data.into()
     }
 
     pub(crate) fn series(&self, index: usize) -> &[f64] {
         mcp_stats::linalg::column(&self.values, index)
     }
+}
+
+pub(crate) fn check_variances(
+    variances: &DMatrix<f64>,
+    shape: (usize, usize),
+) -> Result<(), mcp_stats::Error> {
+    let valid = variances.shape() == shape
+        && variances.iter().all(|&variance| variance >= 0.0 && variance.is_finite());
+    mcp_stats::Error::check_argument(
+        "variances",
+        variances.shape(),
+        valid,
+        "of the values' shape, finite and not negative",
+    )
 }
 
 /// The distinct times, rising.
@@ -137,6 +198,16 @@ impl Mask {
             .iter_mut()
             .filter(|sources| !sources.contains(&bias))
             .for_each(|sources| sources.push(bias));
+        self
+    }
+
+    /// Makes each series a source of its own, as its level is of its growth.
+    pub fn with_own_levels(mut self) -> Self {
+        for (target, sources) in self.sources.iter_mut().enumerate() {
+            if let Err(slot) = sources.binary_search(&target) {
+                sources.insert(slot, target);
+            }
+        }
         self
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use gp_core::{Kernel, Learned, LogNormal, Regression, Series, Stationary, Sum, White};
+use gp_core::{Groups, Kernel, Learned, LogNormal, Regression, Series, Stationary, Sum, White};
 use mcp_stats::linalg::column;
 use nalgebra::DMatrix;
 
@@ -18,6 +18,8 @@ pub struct Hyperparameters {
     pub series_kernel: Arc<dyn Kernel>,
     /// The standard deviation of a series around its f.
     pub series_noise: f64,
+    /// The share of that kernel's variance that all [runs](Data::with_runs) have in common.
+    pub common_share: f64,
     /// The kernel of each effect and bias.
     pub effect_kernel: Arc<dyn Kernel>,
     /// The standard deviation of a series around what its sources predict.
@@ -47,6 +49,7 @@ impl Hyperparameters {
         Ok(Self {
             series_kernel: Arc::new(Stationary::rbf(distances / times.len().pow(2) as f64, 1.0)?),
             series_noise: 0.5,
+            common_share: 1.0,
             effect_kernel: Arc::new(with_white(Arc::new(Stationary::rbf(widest, 1.0)?))?),
             target_noise: 0.5,
             converged: true,
@@ -65,35 +68,26 @@ impl Hyperparameters {
     /// likelihood with each f at its mean. Ten times need weak priors, or the fit degenerates:
     /// log-normal with log SD 1, and medians of a quarter (series) and half (effects) of the time
     /// span, the values' mean square and 0.5 for the variances, and 0.3 of their root mean square
-    /// for the noise.
+    /// for the noise. A length scale without a unit, as the periodic kernel's is, has medians of 1 and 2.
     pub fn learn_with(data: &Data, mask: &Mask, kernel: &dyn Kernel) -> Result<Self, Error> {
         mask.check(data)?;
-        let scale = root_mean_square(data.values.as_slice());
-        let series = |index: usize, noise: &[f64], modulation| {
-            let mut series = Series::new(data.series(index).to_vec());
-            (series.noise, series.modulation) = (noise.to_vec(), modulation);
-            series
-        };
-        let own: Vec<_> = (0..mask.series())
-            .map(|index| series(index, column(&data.noise, index), None))
-            .collect();
-        let smooth = learn_smooth(kernel, &data.times, &own, scale)?;
+        let (smooth, common_share) = learn_series(kernel, data)?;
 
         let mut means = DMatrix::from_element(data.times.len(), mask.series() + 1, 1.0);
         for index in 0..mask.series() {
-            means.set_column(
-                index,
-                &regression(data, index, &smooth.kernel, smooth.noise_sd)?
-                    .predict(&data.times)?
-                    .mean,
-            );
+            let smoother = regression(data, index, &smooth.kernel, smooth.noise_sd, common_share)?;
+            means.set_column(index, &smoother.predict_seen_and(&[])?.mean);
         }
-        let noise = data.shared_noise();
         let targets = mask.sources.iter().enumerate().map(|(index, sources)| {
-            series(index, &noise, Some(outer_products(&means.select_columns(sources))))
+            let mut series = Series::new(data.response(index).to_vec());
+            series.noise = data.shared_noise();
+            series.modulation = Some(outer_products(&means.select_columns(sources)));
+            series
         });
+        let scale = root_mean_square(data.responses().as_slice());
+        let ratio = scale / root_mean_square(data.values.as_slice());
         let kernel = with_white(smooth.kernel.clone())?;
-        let priors = priors(&kernel, span(&data.times) / 2.0, 0.5);
+        let priors = priors(&kernel, reach(&kernel, &data.times) / 2.0, 0.5 * ratio * ratio);
         let effects = gp_core::learn(
             &kernel,
             &priors,
@@ -104,6 +98,7 @@ impl Hyperparameters {
         Ok(Self {
             series_kernel: smooth.kernel,
             series_noise: smooth.noise_sd,
+            common_share,
             effect_kernel: effects.kernel,
             target_noise: effects.noise_sd,
             converged: smooth.converged && effects.converged,
@@ -131,20 +126,47 @@ fn root_mean_square(values: &[f64]) -> f64 {
         .unwrap_or(1.0)
 }
 
-/// The kernel and noise of series whose root mean square is about `scale`.
-pub(crate) fn learn_smooth(
-    kernel: &dyn Kernel,
-    times: &[f64],
-    series: &[Series],
-    scale: f64,
-) -> Result<Learned, Error> {
-    Ok(gp_core::learn(
-        kernel,
-        &priors(kernel, span(times) / 4.0, scale * scale),
-        weak(0.3 * scale),
-        times,
-        series,
-    )?)
+/// The length scale at which a function changes about once over all the times.
+pub(crate) fn reach(kernel: &dyn Kernel, times: &[f64]) -> f64 {
+    if kernel.length_has_unit() { span(times) } else { 4.0 }
+}
+
+/// The kernel and noise of the series, and the share of their variance that the runs have in common.
+fn learn_series(kernel: &dyn Kernel, data: &Data) -> Result<(Learned, f64), Error> {
+    let scale = root_mean_square(data.values.as_slice());
+    let priors = priors(kernel, reach(kernel, &data.times) / 4.0, scale * scale);
+    let samples = data.times.len();
+    let learn = |common: f64| -> Result<(Learned, f64), Error> {
+        let groups = Groups { labels: data.runs.clone(), common };
+        let mut all = Vec::new();
+        for index in 0..data.values.ncols() {
+            let mut series = Series::new(data.series(index).to_vec());
+            series.noise = column(&data.noise, index).to_vec();
+            series.modulation = (common < 1.0)
+                .then(|| DMatrix::from_fn(samples, samples, |i, j| groups.weight(i, j)));
+            all.push(series);
+        }
+        let learned = gp_core::learn(kernel, &priors, weak(0.3 * scale), &data.times, &all)?;
+        let likelihood = gp_core::log_marginal_likelihood(
+            &*learned.kernel,
+            learned.noise_sd,
+            &data.times,
+            &all,
+        )?
+        .0;
+        Ok((learned, likelihood))
+    };
+    let (mut best, mut best_share) = (learn(1.0)?, 1.0);
+    if !data.runs.is_empty() {
+        for share in [0.7, 0.3, 0.05] {
+            let candidate = learn(share)?;
+            if candidate.1 <= best.1 {
+                break;
+            }
+            (best, best_share) = (candidate, share);
+        }
+    }
+    Ok((best.0, best_share))
 }
 
 /// The process that smooths one series.
@@ -153,8 +175,10 @@ pub(crate) fn regression(
     index: usize,
     kernel: &Arc<dyn Kernel>,
     noise_sd: f64,
+    common: f64,
 ) -> Result<Regression, Error> {
     let noise: Vec<f64> =
         column(&data.noise, index).iter().map(|known| known + noise_sd * noise_sd).collect();
-    Ok(Regression::new(kernel.clone(), &data.times, data.series(index), &noise)?)
+    let groups = Groups { labels: data.runs.clone(), common };
+    Ok(Regression::in_groups(kernel.clone(), &data.times, data.series(index), &noise, groups)?)
 }

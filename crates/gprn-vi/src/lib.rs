@@ -35,6 +35,7 @@ mod edge_test;
 mod hyperparameters;
 mod inference;
 pub mod metrics;
+pub mod mixture;
 mod model;
 mod network;
 mod posterior;
@@ -43,9 +44,10 @@ mod process;
 mod settings;
 pub mod simulate;
 mod stored;
+pub mod trend;
 
 pub use data::{Data, Edge, Mask, distinct, span};
-pub use edge_test::{Constraint, EdgeTest, SurrogateTest};
+pub use edge_test::{EdgeTest, Evidence, Observations, Response, SurrogateTest};
 pub use gp_core as gp;
 pub use hyperparameters::Hyperparameters;
 pub use inference::{
@@ -54,7 +56,7 @@ pub use inference::{
 pub use mcp_stats::{self as core, Monitor, Seed, Silent};
 pub use model::Model;
 pub use nalgebra;
-pub use network::{Agreement, EdgeSummary, NamedSeries, Network, Parts};
+pub use network::{Agreement, EdgeSummary, NamedSeries, Network, Parts, grid};
 pub use posterior::Posterior;
 pub use prediction::{Band, Draws, Prediction};
 pub use settings::{Components, Hyperprior, Settings};

@@ -31,19 +31,25 @@ impl Model {
     /// Builds the priors of the effects and of the smoothed series.
     pub fn new(data: &Data, mask: &Mask, hyperparameters: &Hyperparameters) -> Result<Self, Error> {
         mask.check(data)?;
-        let Hyperparameters { series_kernel, series_noise, effect_kernel, target_noise, .. } =
-            hyperparameters;
+        let Hyperparameters {
+            series_kernel,
+            series_noise,
+            effect_kernel,
+            target_noise,
+            common_share,
+            ..
+        } = hyperparameters;
         for (name, &sd) in [("series_noise", series_noise), ("target_noise", target_noise)] {
             mcp_stats::Error::check_setting(name, sd, sd > 0.0 && sd.is_finite(), "positive")?;
         }
         let (times, start) = (&data.times, data.times[0]);
         let smoothers = (0..mask.series())
-            .map(|index| regression(data, index, series_kernel, *series_noise))
+            .map(|index| regression(data, index, series_kernel, *series_noise, *common_share))
             .collect::<Result<Vec<_>, _>>()?;
         let jitter = JITTER * series_kernel.covariance(start, start, false);
         let features = smoothers
             .iter()
-            .map(|smoother| Process::new(smoother.predict(times)?, jitter))
+            .map(|smoother| Process::new(smoother.predict_seen_and(&[])?, jitter))
             .collect::<Result<_, _>>()?;
         let [smooth, total] =
             [false, true].map(|same_point| effect_kernel.covariance(start, start, same_point));
@@ -115,7 +121,7 @@ impl Model {
     }
 
     pub(crate) fn target(&self, index: usize) -> DVector<f64> {
-        DVector::from_column_slice(self.data.series(index))
+        DVector::from_column_slice(self.data.response(index))
     }
 
     /// Samples x sources: `feature(j)` for each series, then ones for the bias.
@@ -148,7 +154,7 @@ impl Model {
         use rayon::prelude::*;
         let (sampled, all) = (&self.data.times, [&self.data.times, times].concat());
         let features = self.features.par_iter().zip(&self.smoothers).map(|(process, smoother)| {
-            Ok(process.extension(smoother.predict(&all)?, sampled, times))
+            Ok(process.extension(smoother.predict_seen_and(times)?, sampled, times))
         });
         let features = features.collect::<Result<_, Error>>()?;
         Ok((

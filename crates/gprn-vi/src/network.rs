@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adam, Band, Components, Constraint, Data, Edge, Error, Hyperparameters, Hyperprior, Mask,
-    Model, Posterior, Settings, SurrogateTest,
+    Adam, Band, Components, Data, Edge, Error, Evidence, Hyperparameters, Hyperprior, Mask, Model,
+    Observations, Posterior, Settings, SurrogateTest,
     data::{distinct, span},
 };
 
@@ -32,6 +32,9 @@ pub struct EdgeSummary {
     pub q_value: f64,
     /// Whether the adjusted p-value is within the false discovery rate.
     pub called: bool,
+    /// How the two series go together where the test looks: beyond trends, events and the target's own smooth course.
+    #[serde(default)]
+    pub correlation: Option<f64>,
 }
 
 /// How alike two networks' time-averaged effects are, over the edges that both have.
@@ -58,22 +61,22 @@ pub struct NamedSeries {
     pub data: Data,
     /// The series' names, sorted.
     pub names: Vec<String>,
-    /// For each series, the centre and scale that take the model's values back to the user's.
+    /// For each series, the centre and scale that take the model's responses back to the user's.
     pub units: Vec<(f64, f64)>,
     /// The edges that are allowed.
     pub mask: Mask,
-    /// What ties the series together, whatever their effects.
-    pub constraint: Constraint,
+    /// The same series as the edge tests take them.
+    pub observations: Observations,
 }
 
 impl NamedSeries {
     /// Free series in the user's own units, with every edge allowed.
     pub fn new(data: Data, names: Vec<String>) -> Self {
         Self {
+            observations: Observations::of(&data),
             data,
             units: vec![(0.0, 1.0); names.len()],
             mask: Mask::full(names.len()),
-            constraint: Constraint::Free,
             names,
         }
     }
@@ -145,8 +148,13 @@ impl Network {
         monitor: &dyn Monitor,
     ) -> Result<Self, Error> {
         check(series, settings, components)?;
-        let mask =
-            if settings.bias { series.mask.clone().with_bias() } else { series.mask.clone() };
+        let mut mask = series.mask.clone();
+        if series.data.responses.is_some() {
+            mask = mask.with_own_levels();
+        }
+        if settings.bias {
+            mask = mask.with_bias();
+        }
         monitor.checkpoint("hyperparameters", 0, 1)?;
         let hyperparameters = match (components.kernel, settings.hyperparameters) {
             (Some(kernel), _) => Hyperparameters::learn_with(&series.data, &mask, kernel)?,
@@ -161,29 +169,34 @@ impl Network {
                 components.inference.unwrap_or(&settings.inference).infer(&model, seed, monitor)?
             }
         };
-        let usual_test = SurrogateTest(settings.surrogates);
+        let usual_test = SurrogateTest::new(settings, components.kernel);
         let test = components.edge_test.unwrap_or(&usual_test);
-        let p_values =
-            test.p_values(&model, &series.constraint, settings.seed.named("surrogates"), monitor)?;
+        let evidence = test.run(
+            &series.observations,
+            &series.mask,
+            settings.seed.named("surrogates"),
+            monitor,
+        )?;
         mcp_stats::Error::check_length(
             "the edge test's list of p-values",
-            p_values.len(),
+            evidence.len(),
             mask.edges().count(),
         )?;
         monitor.checkpoint("predictions", 0, 1)?;
-        Self::summarise(series, posterior, &p_values, settings)
+        Self::summarise(series, posterior, &evidence, settings)
     }
 
     fn summarise(
         series: &NamedSeries,
         posterior: Posterior,
-        p_values: &[f64],
+        evidence: &[Evidence],
         settings: &Settings,
     ) -> Result<Self, Error> {
         let times = grid(series.data.times(), settings.grid);
         let prediction = posterior.at(&times)?;
         let weights = averaging_weights(&times);
-        let q_values = stats::benjamini_hochberg(p_values);
+        let q_values =
+            stats::benjamini_hochberg(&Vec::from_iter(evidence.iter().map(|edge| edge.p_value)));
         let summarise = |(index, edge): (usize, Edge)| {
             let (mean, sd) = prediction.weighted_effect(edge, &weights)?;
             let summary = EdgeSummary {
@@ -191,7 +204,8 @@ impl Network {
                 target: series.names[edge.target].clone(),
                 mean,
                 sd,
-                p_value: p_values[index],
+                p_value: evidence[index].p_value,
+                correlation: Some(evidence[index].correlation).filter(|value| !value.is_nan()),
                 q_value: q_values[index],
                 called: q_values[index] <= settings.fdr,
             };
@@ -199,11 +213,10 @@ impl Network {
         };
         let allowed: Vec<Edge> = series.mask.edges().collect();
         let (edges, effects) = allowed.into_par_iter().enumerate().filter_map(summarise).unzip();
-        let mut dynamics = prediction.outputs(OUTPUT_DRAWS, settings.seed.named("dynamics"))?;
-        for (band, (centre, scale)) in dynamics.iter_mut().zip(&series.units) {
-            band.mean.iter_mut().for_each(|mean| *mean = centre + scale * *mean);
-            band.sd.iter_mut().for_each(|sd| *sd *= scale);
-        }
+        let dynamics = in_units(
+            prediction.outputs(OUTPUT_DRAWS, settings.seed.named("dynamics"))?,
+            &series.units,
+        );
         let parts = Parts {
             names: series.names.clone(),
             units: series.units.clone(),
@@ -221,14 +234,14 @@ impl Network {
         &self.0
     }
 
-    /// Each sample's time and value as it was fitted, in the units of the dynamics.
+    /// Each sample's time and response as it was fitted, in the units of the dynamics.
     pub fn observed(&self, series: &str) -> Result<Vec<[f64; 2]>, mcp_stats::Error> {
         let (position, data) = (self.position(series)?, self.0.posterior.model().data());
         let (centre, scale) = self.0.units[position];
         Ok(data
             .times
             .iter()
-            .zip(data.series(position))
+            .zip(data.response(position))
             .map(|(&time, value)| [time, centre + scale * value])
             .collect())
     }
@@ -321,6 +334,33 @@ impl Network {
         Ok(&self.0.dynamics[self.position(series)?])
     }
 
+    /// What the network predicts for every series at any times, without sampling noise.
+    pub fn dynamics_at(&self, times: &[f64], seed: mcp_stats::Seed) -> Result<Vec<Band>, Error> {
+        Ok(in_units(self.0.posterior.at(times)?.outputs(OUTPUT_DRAWS, seed)?, &self.0.units))
+    }
+
+    /// For each series, the share of its variance that the network accounts for at the samples.
+    pub fn explained(&self) -> Vec<f64> {
+        let posterior = &self.0.posterior;
+        let model = posterior.model();
+        let weights = model.noise().map(f64::recip);
+        let of_target = |target: usize| {
+            let mut errors = model.target(target);
+            let deviations = errors.add_scalar(-errors.dot(&weights) / weights.sum());
+            for (effect, &source) in
+                posterior.effects[target].iter().zip(model.mask().sources(target))
+            {
+                errors -= match posterior.features.get(source) {
+                    Some(feature) => effect.mean.component_mul(&feature.mean),
+                    None => effect.mean.clone(),
+                };
+            }
+            let squares = |values: &DVector<f64>| values.component_mul(values).dot(&weights);
+            (1.0 - squares(&errors) / squares(&deviations)).max(0.0)
+        };
+        (0..model.mask().series()).map(of_target).collect()
+    }
+
     /// The posterior, for draws, other times, hyperparameters and diagnostics.
     pub fn posterior(&self) -> &Posterior {
         &self.0.posterior
@@ -350,6 +390,14 @@ impl Network {
                 / own.len() as f64,
         }
     }
+}
+
+fn in_units(mut bands: Vec<Band>, units: &[(f64, f64)]) -> Vec<Band> {
+    for (band, (centre, scale)) in bands.iter_mut().zip(units) {
+        band.mean.iter_mut().for_each(|mean| *mean = centre + scale * *mean);
+        band.sd.iter_mut().for_each(|sd| *sd *= scale);
+    }
+    bands
 }
 
 fn check(
@@ -386,8 +434,11 @@ fn check(
 }
 
 /// The sampled times, and those of `count` even steps that are not next to one of them.
-fn grid(sampled: &[f64], count: usize) -> Vec<f64> {
+pub fn grid(sampled: &[f64], count: usize) -> Vec<f64> {
     let (mut times, span) = (distinct(sampled), span(sampled));
+    if times.is_empty() {
+        return times;
+    }
     let even =
         (1..count.saturating_sub(1)).map(|step| times[0] + span * step as f64 / (count - 1) as f64);
     let new: Vec<f64> =

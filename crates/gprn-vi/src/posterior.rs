@@ -138,7 +138,7 @@ impl Posterior {
                 );
                 errors
                     .column_iter_mut()
-                    .for_each(|mut error| error += model.data.values.column(target));
+                    .for_each(|mut error| error += model.data.responses().column(target));
                 let mut effects = Vec::new();
                 for &source in sources {
                     effects.push(Cholesky::new(&shrunk[source])?.colour(&standard_normals(

@@ -27,7 +27,7 @@ pub struct Settings {
     pub inference: Inference,
     /// Whether each target has a time-varying bias; false.
     pub bias: bool,
-    /// The most surrogates per edge test; 999. Zero skips the tests.
+    /// The surrogates per edge test; 999. An edge gets more if its call needs them. Zero skips the tests.
     pub surrogates: usize,
     /// The false discovery rate at which edges are called; 0.05.
     pub fdr: f64,
@@ -64,14 +64,11 @@ impl Settings {
     /// Checks the ranges. [`Network::fit`](crate::Network::fit) calls this before any work.
     pub fn check(&self) -> Result<(), Error> {
         Error::check_setting("fdr", self.fdr, self.fdr > 0.0 && self.fdr < 1.0, "between 0 and 1")?;
-        let can_call =
-            self.surrogates <= 1_000_000 && (self.surrogates + 1) as f64 * self.fdr >= 1.0 - 1e-9;
-        let requirement = "0, or from 1 / fdr - 1 (or no edge could be called) to 1,000,000";
         Error::check_setting(
             "surrogates",
             self.surrogates,
-            self.surrogates == 0 || can_call,
-            requirement,
+            self.surrogates <= 1_000_000,
+            "at most 1,000,000",
         )?;
         Error::check_setting("grid", self.grid, self.grid <= 2000, "at most 2,000")
     }
@@ -81,7 +78,7 @@ impl Settings {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Components<'a> {
-    /// Replaces the RBF kernel whose hyperparameters are [learned](crate::Hyperparameters::learn_with).
+    /// Replaces the RBF kernel whose hyperparameters are [learned](crate::Hyperparameters::learn_with), and that of the surrogates.
     pub kernel: Option<&'a dyn Kernel>,
     /// Replaces the normal noise. Inference is then by [`Adam`](crate::Adam) at its default settings.
     /// The hyperparameters and the edge tests still assume normal noise.

@@ -25,6 +25,12 @@ struct Stored {
     features: Vec<[Vec<f64>; 2]>,
     dependence: StoredCoupling,
     diagnostics: Diagnostics,
+    /// Each sample's run, and their common share. Format version 1 lacks this and the next.
+    #[serde(default)]
+    runs: Option<(Vec<usize>, f64)>,
+    /// The responses and their noise.
+    #[serde(default)]
+    responses: Option<[Vec<f64>; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +78,12 @@ impl Serialize for Posterior {
                 }
             },
             diagnostics: self.diagnostics.clone(),
+            runs: (!data.runs.is_empty())
+                .then(|| (data.runs.clone(), hyperparameters.common_share)),
+            responses: data
+                .responses
+                .as_ref()
+                .map(|responses| [flat(&responses.values), flat(&responses.noise)]),
         };
         stored.serialize(serializer)
     }
@@ -111,11 +123,20 @@ impl Stored {
             };
             all.into_iter().map(one).collect::<Result<Vec<_>, Input>>()
         };
-        let data = Data::new(self.times, matrix(self.values, series)?)?
+        let mut data = Data::new(self.times, matrix(self.values, series)?)?
             .with_noise(matrix(self.noise, series)?)?;
-        let mask = Mask::new(series, |Edge { source, target }| {
+        let mut common_share = 1.0;
+        if let Some((runs, share)) = self.runs {
+            data = data.with_runs(runs)?;
+            common_share = share;
+        }
+        let mut mask = Mask::new(series, |Edge { source, target }| {
             self.sources[target].binary_search(&source).is_ok()
         });
+        if let Some([values, noise]) = self.responses {
+            data = data.with_responses(matrix(values, series)?, matrix(noise, series)?)?;
+            mask = mask.with_own_levels();
+        }
         let mask = if self.sources[0].contains(&series) { mask.with_bias() } else { mask };
         Input::check_intact("sources", mask.sources == self.sources)?;
         Input::check_length("the stored effects", self.effects.len(), series)?;
@@ -142,6 +163,7 @@ impl Stored {
         let hyperparameters = Hyperparameters {
             series_kernel: self.series_kernel.kernel()?,
             series_noise: self.series_noise,
+            common_share,
             effect_kernel: self.effect_kernel.kernel()?,
             target_noise: self.target_noise,
             converged: true,

@@ -24,6 +24,20 @@ pub enum Error {
         /// The series that vary.
         varying: Vec<String>,
     },
+    /// A table has two columns of whole numbers, and its kind was not given.
+    #[error("columns {} hold whole numbers, and two shares of a whole only mirror each other; set `values` to \"abundances\" for absolute numbers, or to \"counts\" to fit their shares", quoted(.columns))]
+    TwoColumnsOfCounts {
+        /// The columns.
+        columns: Vec<String>,
+    },
+    /// There are too few intervals between samples for rates of growth.
+    #[error(
+        "growth needs at least 3 distinct intervals between a subject's samples, but {found} were found"
+    )]
+    TooFewSteps {
+        /// The distinct intervals.
+        found: usize,
+    },
     /// A field of a table is empty or not finite.
     #[error("column {column:?} has no value in data row {row}; fill it in or remove the row")]
     Missing {

@@ -1,10 +1,10 @@
 use std::borrow::Cow;
 
-use gprn_vi::{Band, EdgeSummary, Network, Parts, Posterior};
+use gprn_vi::{Band, EdgeSummary, Network, Parts, Posterior, Response};
 use mcp_core::{Orientation, Prior, Source};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use crate::{Course, Note, Values};
+use crate::{Course, Curve, Error, Note, Trajectories, Values, course::Link, curve};
 
 /// The [`Network`] of one [`Course`], whose methods it has, with what was done to the course.
 ///
@@ -18,6 +18,8 @@ pub struct GroupFit {
     whole: Option<f64>,
     notes: Vec<Note>,
     understanding: Option<Understanding>,
+    response: Response,
+    trajectories: Option<Trajectories>,
 }
 
 /// The input and the design, as they were understood.
@@ -57,11 +59,27 @@ impl GroupFit {
             whole,
             notes: Vec::new(),
             understanding: Some(understanding),
+            response: Response::Level,
+            trajectories: None,
         }
     }
 
     pub(crate) fn with_notes(self, notes: Vec<Note>) -> Self {
         Self { notes, ..self }
+    }
+
+    pub(crate) fn with_trajectories(self, trajectories: Trajectories, response: Response) -> Self {
+        Self { trajectories: Some(trajectories), response, ..self }
+    }
+
+    /// What the network explains.
+    pub fn response(&self) -> Response {
+        self.response
+    }
+
+    /// Each cell type's own curve and tests; absent from a fit that was saved in format version 1.
+    pub fn trajectories(&self) -> Option<&Trajectories> {
+        self.trajectories.as_ref()
     }
 
     /// Its course's group.
@@ -96,6 +114,9 @@ impl GroupFit {
             });
         }
         all.push(format!("The values are {}.", self.kind()));
+        if self.response == Response::Growth {
+            all.push("The network explains each type's rate of growth.".into());
+        }
         all
     }
 
@@ -104,9 +125,43 @@ impl GroupFit {
         self.kind
     }
 
-    /// A value of the dynamics, clipped to the possible range if the series are shares.
-    pub fn clip(&self, value: f64) -> f64 {
-        self.whole.map_or(value, |whole| value.clamp(0.0, whole))
+    /// What the series are shares of, if they are.
+    pub fn whole(&self) -> Option<f64> {
+        self.whole
+    }
+
+    /// What the network predicts for each cell type at its [times](Network::times), without sampling noise.
+    /// Amounts are positive, and shares have the sum that the samples' have. For growth they are rates.
+    pub fn predictions(&self) -> Vec<Curve> {
+        self.in_range(&self.parts().dynamics)
+    }
+
+    /// The same at any times, later ones included.
+    pub fn predict(&self, times: &[f64], seed: mcp_core::Seed) -> Result<Vec<Curve>, Error> {
+        Ok(self.in_range(&self.dynamics_at(times, seed)?))
+    }
+
+    fn in_range(&self, bands: &[Band]) -> Vec<Curve> {
+        let link = match (self.response, self.whole) {
+            (Response::Growth, _) => Link::Identity,
+            (_, Some(whole)) => Link::Logit(whole),
+            _ => self.trajectories.as_ref().map_or(Link::Identity, Trajectories::link),
+        };
+        let values = self.posterior().model().data().values();
+        let total = |sample: usize| {
+            let amounts = self
+                .parts()
+                .units
+                .iter()
+                .enumerate()
+                .map(|(series, (centre, scale))| centre + scale * values[(sample, series)]);
+            amounts.sum::<f64>()
+        };
+        // Shares that were rounded are still complete.
+        let is_complete = |whole: &f64| {
+            (0..values.nrows()).all(|sample| (total(sample) / whole - 1.0).abs() <= 0.02)
+        };
+        curve::given_range(bands, link, self.whole.filter(is_complete))
     }
 }
 
@@ -124,9 +179,13 @@ struct Stored<'a> {
     effects: Cow<'a, [Band]>,
     dynamics: Cow<'a, [Band]>,
     notes: Vec<Note>,
-    /// Format version 1 lacks this.
+    /// Format version 1 lacks this and what follows.
     #[serde(default)]
     understanding: Option<Understanding>,
+    #[serde(default)]
+    response: Response,
+    #[serde(default)]
+    trajectories: Option<Cow<'a, Trajectories>>,
 }
 
 impl Serialize for GroupFit {
@@ -145,6 +204,8 @@ impl Serialize for GroupFit {
             dynamics: Cow::Borrowed(&parts.dynamics),
             notes: self.notes.clone(),
             understanding: self.understanding.clone(),
+            response: self.response,
+            trajectories: self.trajectories.as_ref().map(Cow::Borrowed),
         };
         stored.serialize(serializer)
     }
@@ -164,6 +225,8 @@ impl<'de> Deserialize<'de> for GroupFit {
         };
         mcp_core::Error::check_intact("units", stored.whole.is_none_or(|whole| whole > 0.0))
             .map_err(D::Error::custom)?;
+        let is_intact = stored.trajectories.as_ref().is_none_or(|own| own.is_intact(&parts.names));
+        mcp_core::Error::check_intact("trajectories", is_intact).map_err(D::Error::custom)?;
         let network = parts.try_into().map_err(D::Error::custom)?;
         Ok(Self {
             network,
@@ -172,6 +235,8 @@ impl<'de> Deserialize<'de> for GroupFit {
             whole: stored.whole,
             notes: stored.notes,
             understanding: stored.understanding,
+            response: stored.response,
+            trajectories: stored.trajectories.map(Cow::into_owned),
         })
     }
 }

@@ -17,6 +17,7 @@
 
 mod analysis;
 mod course;
+mod curve;
 mod error;
 mod group_fit;
 mod note;
@@ -24,9 +25,12 @@ mod report;
 mod robustness;
 mod rules;
 mod signalling;
+pub mod simulate;
+mod trajectories;
 
 pub use analysis::Analysis;
 pub use course::{Course, Layout, Values};
+pub use curve::Curve;
 pub use error::Error;
 pub use gprn_vi as gprn;
 pub use group_fit::GroupFit;
@@ -34,4 +38,5 @@ pub use note::Note;
 pub use report::Networks;
 pub use robustness::Check;
 pub use rules::{Rules, Scaling};
-pub use signalling::rank_pairs;
+pub use signalling::{rank_pairs, ranked_pairs};
+pub use trajectories::{Change, Trajectories};

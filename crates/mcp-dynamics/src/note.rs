@@ -54,6 +54,29 @@ pub enum Note {
     NotConverged,
     /// The search for the hyperparameters did not converge.
     HyperparametersNotConverged,
+    /// What follows these times was kept out of the edge tests.
+    Events {
+        /// The times.
+        times: Vec<f64>,
+        /// Whether they were found in the data, and not given.
+        were_found: bool,
+    },
+    /// Nearly all abundances rise and fall together, so the edge tests took their ratios.
+    SharedYield,
+    /// There are too few shares to tell an edge from their sum.
+    TooFewShares,
+    /// An edge is called among just four shares, where it looks the same as one between the other two.
+    FourShares,
+    /// Some called edges have no clear mean effect in the direction that their test saw.
+    CallsBeyondTheNetwork {
+        /// How many.
+        edges: usize,
+    },
+    /// The tests of growth call edges between types that the levels do not relate.
+    GrowthShowsMore {
+        /// How many.
+        edges: usize,
+    },
 }
 
 impl fmt::Display for Note {
@@ -94,6 +117,34 @@ impl fmt::Display for Note {
             Self::HyperparametersNotConverged => write!(
                 f,
                 "The search for the length scales and noise levels did not converge, so the effects may be too smooth or too rough."
+            ),
+            Self::Events { times, were_found: true } => write!(
+                f,
+                "Most types jump at once around times {times:?}, as after a treatment. The edge tests leave out what follows from that; `events` sets other times."
+            ),
+            Self::Events { times, .. } => write!(
+                f,
+                "The edge tests leave out what follows from the events at times {times:?}."
+            ),
+            Self::SharedYield => write!(
+                f,
+                "Nearly all types rise and fall together from sample to sample, as a sample's yield makes them. The edge tests compare their ratios."
+            ),
+            Self::TooFewShares => write!(
+                f,
+                "With shares of fewer than four types, no edge can be told from their fixed sum, so none is called. For absolute numbers, set `values` to \"abundances\"."
+            ),
+            Self::FourShares => write!(
+                f,
+                "With shares of only four types, an edge between two of them looks the same as one between the other two."
+            ),
+            Self::CallsBeyondTheNetwork { edges } => write!(
+                f,
+                "{edges} called edges have no clear mean effect. Their effect changes sign, or the types go together from sample to sample and not along their smooth courses, which the way of sampling can cause. Take their direction from `correlation`."
+            ),
+            Self::GrowthShowsMore { edges } => write!(
+                f,
+                "Rates of change show {edges} edges that levels do not, as killing and delayed effects would; run again with `response = \"growth\"`."
             ),
             Self::NotConverged => write!(
                 f,

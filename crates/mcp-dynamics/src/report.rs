@@ -6,7 +6,9 @@ use mcp_core::{Table, Value, stats};
 
 use gprn_vi::{Diagnostics, EdgeSummary};
 
-use crate::GroupFit;
+use crate::{Curve, GroupFit};
+
+const CURVES: [&str; 5] = ["time", "cell_type", "mean", "lower", "upper"];
 
 /// The networks of all groups, or the only one. It displays as a summary in words.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -62,8 +64,8 @@ impl Networks {
         )
     }
 
-    /// The tables `interactions`, `edges`, `dynamics` and `notes`, and `comparison` if there are groups. Shares
-    /// and their intervals are clipped to their possible range.
+    /// The tables `interactions`, `edges`, `dynamics` and `notes`, `comparison` if there are groups, and
+    /// `trajectories` and `changes`.
     pub fn tables(&self) -> Vec<Table<'_>> {
         let interactions = Table::joined(self.interactions());
         interactions.into_iter().chain(self.small_tables()).collect()
@@ -110,13 +112,16 @@ impl Networks {
         if self.0.len() > 1 {
             all.push(self.comparison());
         }
+        if self.0.iter().all(|network| network.trajectories().is_some()) {
+            all.extend([self.trajectories(), self.changes()]);
+        }
         all
     }
 
     fn edges(&self) -> Table<'_> {
         self.table(
             "edges",
-            ["source", "target", "mean", "p_value", "called", "q_value", "sd"],
+            ["source", "target", "mean", "p_value", "called", "q_value", "sd", "correlation"],
             |network| {
                 network.edges().iter().map(|edge| {
                     let [mean, p_value, q_value, sd] =
@@ -129,6 +134,7 @@ impl Networks {
                         edge.called.into(),
                         q_value,
                         sd,
+                        edge.correlation.unwrap_or(f64::NAN).into(),
                     ]
                 })
             },
@@ -136,16 +142,36 @@ impl Networks {
     }
 
     fn dynamics(&self) -> Table<'_> {
-        self.table("dynamics", ["time", "cell_type", "mean", "lower", "upper"], |network| {
-            let mut rows = Vec::new();
-            for (name, band) in network.names().iter().zip(&network.parts().dynamics) {
-                for (at, (lower, upper)) in band.intervals().enumerate() {
-                    let [mean, lower, upper] =
-                        [band.mean[at], lower, upper].map(|value| network.clip(value).into());
-                    rows.push([network.times()[at].into(), name.into(), mean, lower, upper]);
-                }
-            }
-            rows.into_iter()
+        self.table("dynamics", CURVES, |network| {
+            curve_rows(network.names(), network.times(), &network.predictions()).into_iter()
+        })
+    }
+
+    fn trajectories(&self) -> Table<'_> {
+        self.table("trajectories", CURVES, |network| {
+            network
+                .trajectories()
+                .into_iter()
+                .flat_map(|own| curve_rows(network.names(), own.times(), own.curves()))
+        })
+    }
+
+    fn changes(&self) -> Table<'_> {
+        let header =
+            ["cell_type", "p_value", "q_value", "groups_p_value", "groups_q_value", "network_r2"];
+        self.table("changes", header, |network| {
+            let changes = network.trajectories().into_iter().flat_map(|own| own.changes());
+            changes.zip(network.explained()).map(|(change, explained)| {
+                let [groups_p, groups_q] = change.between_groups.unwrap_or([f64::NAN; 2]);
+                [
+                    (&change.cell_type).into(),
+                    change.p_value.into(),
+                    change.q_value.into(),
+                    groups_p.into(),
+                    groups_q.into(),
+                    explained.into(),
+                ]
+            })
         })
     }
 
@@ -182,6 +208,53 @@ impl Networks {
     }
 }
 
+fn curve_rows<'a>(names: &'a [String], times: &[f64], curves: &[Curve]) -> Vec<[Value<'a>; 5]> {
+    let mut rows = Vec::new();
+    for (name, curve) in names.iter().zip(curves) {
+        for (at, &time) in times.iter().enumerate() {
+            rows.push([
+                time.into(),
+                name.into(),
+                curve.mean[at].into(),
+                curve.lower[at].into(),
+                curve.upper[at].into(),
+            ]);
+        }
+    }
+    rows
+}
+
+impl GroupFit {
+    /// How many types change and differ between groups, and how well the network fits, in sentences.
+    pub fn overview(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        if let Some(own) = self.trajectories() {
+            let types = own.changes().len();
+            let changing = own.changes().iter().filter(|change| change.q_value <= 0.05).count();
+            all.push(format!(
+                "{changing} of {types} types change over time, at a false discovery rate of 5%."
+            ));
+            let between: Vec<[f64; 2]> =
+                own.changes().iter().filter_map(|change| change.between_groups).collect();
+            if !between.is_empty() {
+                all.push(format!(
+                    "{} differ between the groups.",
+                    between.iter().filter(|[_, q_value]| *q_value <= 0.05).count()
+                ));
+            }
+        }
+        let mut explained = self.explained();
+        let worst = stats::order(&explained)[0];
+        let least = 100.0 * explained[worst];
+        all.push(format!(
+            "The network accounts for {:.0}% of the median type's variance, and least for {:?}, at {least:.0}%.",
+            100.0 * stats::quantile(&mut explained, 0.5),
+            self.names()[worst],
+        ));
+        all
+    }
+}
+
 impl fmt::Display for Networks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for network in &self.0 {
@@ -209,7 +282,12 @@ impl fmt::Display for GroupFit {
         let samples = self.posterior().model().data().times().len();
         writeln!(
             f,
-            "{samples} samples of {} from these {} series: {}.",
+            "{samples} {} of {} from these {} series: {}.",
+            if self.response() == gprn_vi::Response::Growth {
+                "intervals between samples"
+            } else {
+                "samples"
+            },
             self.kind(),
             self.names().len(),
             mcp_core::quoted(self.names())
@@ -220,6 +298,7 @@ impl fmt::Display for GroupFit {
                 "The sampler's largest R-hat is {r_hat:.2}, and its fewest effective draws {effective_draws:.0}."
             )?;
         }
+        writeln!(f, "{}", self.overview().join(" "))?;
         let edges = self.ranked_edges();
         match edges.iter().any(|edge| edge.p_value.is_nan()) {
             true => writeln!(f, "The {} edges were not tested.", edges.len())?,
@@ -230,12 +309,14 @@ impl fmt::Display for GroupFit {
                 edges.len()
             )?,
         }
-        for EdgeSummary { source, target, mean, sd, p_value, q_value, called, .. } in
-            edges.iter().take(SHOWN)
+        for EdgeSummary {
+            source, target, mean, sd, p_value, q_value, called, correlation, ..
+        } in edges.iter().take(SHOWN)
         {
             writeln!(
                 f,
-                "  {source} -> {target}: mean effect {mean:.2} (sd {sd:.2}), p = {p_value:.3}, adjusted {q_value:.2}{}",
+                "  {source} -> {target}: mean effect {mean:.2} (sd {sd:.2}){}, p = {p_value:.3}, adjusted {q_value:.2}{}",
+                correlation.map_or(String::new(), |value| format!(", correlation {value:.2}")),
                 if *called { ", called" } else { "" }
             )?;
         }

@@ -2,9 +2,12 @@
 
 use gprn_vi::Agreement;
 use lr_prior::Signalling;
-use mcp_core::Prior;
+use mcp_core::{Prior, Table};
 
-use crate::{Analysis, Course, Error, GroupFit};
+use crate::{Analysis, Course, Error, GroupFit, Values};
+
+/// The shares that [`Analysis::robustness`] keeps.
+const SHARES: [f64; 3] = [0.9, 0.7, 0.5];
 
 /// One refit of a robustness check. Its edges are not tested.
 ///
@@ -80,6 +83,66 @@ impl Analysis<'_> {
         })
     }
 
+    /// Every check that the input allows, at a few levels each, as the table `robustness`. A level that
+    /// leaves too little to fit has no row.
+    pub fn robustness(
+        &self,
+        courses: &[Course],
+        prior: Option<&Prior>,
+        signalling: Option<&Signalling>,
+    ) -> Result<Table<'static>, Error> {
+        let mut rows = Vec::new();
+        for course in courses {
+            let full = self.refit(course, prior)?;
+            let mut add = |name: &'static str, level: f64, refit: Result<GroupFit, Error>| {
+                let Agreement { edges, overlap, pearson, spearman, same_sign, .. } = match refit {
+                    Ok(network) => full.agreement(&network),
+                    Err(error @ Error::Input(mcp_core::Error::Cancelled)) => return Err(error),
+                    Err(_) => return Ok(()),
+                };
+                let group = course.group().unwrap_or_default().to_owned();
+                rows.push([
+                    name.into(),
+                    level.into(),
+                    edges.into(),
+                    overlap.into(),
+                    pearson.into(),
+                    spearman.into(),
+                    same_sign.into(),
+                    group.into(),
+                ]);
+                Ok(())
+            };
+            for (index, share) in SHARES.into_iter().enumerate() {
+                let seed = self.rules.network.seed.named("robustness").nth(index);
+                add("times", share, self.refit(&course.with_fewer_times(share, seed)?, prior))?;
+                if course.kind() == Values::Counts {
+                    add(
+                        "cells",
+                        share,
+                        self.refit(&course.with_fewer_counts(share, seed)?, prior),
+                    )?;
+                }
+                if let Some(signalling) = signalling {
+                    let with =
+                        |prior: Result<Prior, lr_prior::Error>| self.refit(course, Some(&prior?));
+                    add(
+                        "pairs",
+                        share,
+                        with(signalling.with_fewer_pairs(share, seed)?.prior(None)),
+                    )?;
+                    let usual = self.rules.threshold.unwrap_or_else(|| signalling.knee());
+                    for threshold in [usual * share, usual / share] {
+                        add("threshold", threshold, with(signalling.prior(Some(threshold))))?;
+                    }
+                }
+            }
+        }
+        let header =
+            ["check", "level", "edges", "overlap", "pearson", "spearman", "same_sign", "group"];
+        Ok(Table::from_rows("robustness", header, rows))
+    }
+
     fn check(
         &self,
         course: &Course,
@@ -99,6 +162,6 @@ impl Analysis<'_> {
         let mut untested = self.clone();
         untested.rules.network.surrogates = 0;
         untested.components.edge_test = None;
-        untested.fit_one(course, prior)
+        untested.fit_one(course, prior, self.trajectories_of(course)?)
     }
 }

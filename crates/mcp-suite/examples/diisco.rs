@@ -19,6 +19,9 @@ struct Arguments {
     /// A table of the allowed edges, with targets in rows and sources in columns [default: all edges]
     #[arg(long, conflicts_with = "pairs")]
     prior: Option<PathBuf>,
+    /// Also refits with fewer times, cells and pairs, and writes robustness.csv
+    #[arg(long)]
+    robustness: bool,
     #[command(flatten)]
     common: common::Arguments,
     /// The folder for the results
@@ -27,7 +30,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    common::main(|Arguments { input, prior: prior_file, common, out }| {
+    common::main(|Arguments { input, prior: prior_file, robustness, common, out }| {
         let (mut settings, bar): (Settings, _) = (common.settings()?, common::Bar::new()?);
         settings.values = settings.values.or(input.is_none().then_some(Values::Abundances));
         let pipeline = Pipeline::new(&settings)?.with_monitor(&bar);
@@ -59,7 +62,15 @@ fn main() -> ExitCode {
         pipeline.check_output(&mut output, &courses, signalling.as_ref())?;
 
         let fit = pipeline.fit(&courses, prior.as_ref())?;
-        pipeline.results(&fit, signalling.as_ref())?.write(output)?;
+        let mut results = pipeline.results(&fit, signalling.as_ref())?;
+        if robustness {
+            results = results.with_table(pipeline.robustness(
+                &courses,
+                prior.as_ref(),
+                signalling.as_ref(),
+            )?);
+        }
+        results.write(output)?;
         bar.finish(&fit, &out);
         Ok(())
     })

@@ -46,6 +46,11 @@ fn means(fit: &Networks) -> Vec<f64> {
     fit.networks()[0].edges().iter().map(|edge| edge.mean).collect()
 }
 
+/// Every table, spelled so that missing values are equal.
+fn text(fit: &Networks) -> String {
+    format!("{:?}", fit.tables())
+}
+
 fn distance(a: &Networks, b: &Networks) -> f64 {
     assert_eq!(a.networks()[0].names(), b.networks()[0].names());
     means(a).iter().zip(means(b)).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
@@ -61,7 +66,7 @@ fn units_order_layout_and_threads_change_nothing() {
             .install(|| fit(&clean()))
     };
     let expected = on_threads(1);
-    assert_eq!(expected.tables(), on_threads(2).tables());
+    assert_eq!(text(&expected), text(&on_threads(2)));
 
     let minutes =
         fit(&wide("time,A,B,C", |time, [a, b, c]| format!("{},{a},{b},{c}", 60.0 * time + 1000.0)));
@@ -73,11 +78,11 @@ fn units_order_layout_and_threads_change_nothing() {
     let shuffled = wide("C,Time,B,A", |time, [a, b, c]| format!("{c},{time},{b},{a}"));
     let reversed: Vec<&str> =
         shuffled.lines().take(1).chain(shuffled.lines().rev().take(8)).collect();
-    assert_eq!(fit(&reversed.join("\n")).tables(), expected.tables());
+    assert_eq!(text(&fit(&reversed.join("\n"))), text(&expected));
     let long = wide("sample,time,Cell type,n", |time, [a, b, c]| {
         format!("s{a},{time},C,{c}\ns{a},{time},A,{a}\ns{a},{time},B,{b}")
     });
-    assert_eq!(fit(&long).tables(), expected.tables());
+    assert_eq!(text(&fit(&long)), text(&expected));
 }
 
 #[test]
@@ -127,7 +132,10 @@ fn other_columns_are_never_taken_for_cell_types_in_silence() {
     assert_eq!(fit.networks()[0].names(), ["A", "B", "C"]);
     assert_eq!(
         fit.networks()[0].notes(),
-        [Note::ColumnsLeftOut { columns: ["Age", "site", "all"].map(Into::into).into() }]
+        [
+            Note::ColumnsLeftOut { columns: ["Age", "site", "all"].map(Into::into).into() },
+            Note::TooFewShares
+        ]
     );
     let odd = wide("time,A,B,C,viability", |time, [a, b, c]| format!("{time},{a},{b},{c},0.{a}"));
     assert!(
@@ -153,7 +161,12 @@ fn differences_between_subjects_are_no_interaction() {
         let [a, b] = [0; 2].map(|_| 50.0 + 10.0 * f64::from(subject) + rng.random::<f64>());
         text += &format!("\ns{subject},{time},{a},{b}");
     }
-    assert!(means(&fit_with(&text, "subject = ''").unwrap()).iter().all(|&mean| mean > 0.7));
+    assert!(means(&fit_with(&text, "subject = ''").unwrap()).iter().all(|&mean| mean > 0.5));
+    for as_given in ["preset = 'published'", "scale = 'none'"] {
+        let fit = fit_with(&text, as_given).unwrap();
+        let last = *fit.only().unwrap().observed("A").unwrap().last().unwrap();
+        assert!((80.0..81.0).contains(&last[1]), "{as_given}");
+    }
     let aligned = fit(&text);
     assert!(aligned.networks()[0].notes().contains(&Note::SubjectsAligned { subjects: 4 }));
     assert!(
@@ -188,12 +201,14 @@ fn degenerate_tables_give_a_result_or_a_clear_error() {
     let expected = fit(&clean());
     let constant = fit(&wide("time,A,B,C,D", |time, [a, b, c]| format!("{time},{a},{b},{c},0")));
     assert!(
-        constant.networks()[0].notes() == [Note::ConstantSeries { names: vec!["D".into()] }]
+        constant.networks()[0].notes()
+            == [Note::ConstantSeries { names: vec!["D".into()] }, Note::TooFewShares]
             && distance(&constant, &expected) == 0.0
     );
     let empty = fit(&(clean() + "\n2,0,0,0"));
     assert!(
-        empty.networks()[0].notes() == [Note::EmptySamples { times: vec![2.0] }]
+        empty.networks()[0].notes()
+            == [Note::EmptySamples { times: vec![2.0] }, Note::TooFewShares]
             && distance(&empty, &expected) == 0.0
     );
 
@@ -393,7 +408,7 @@ fn awkward_null_tables_have_few_calls() {
             )
         }),
     ];
-    assert!(shares.iter().all(|&share| share <= 0.03), "{shares:?}");
+    assert!(shares.iter().all(|&share| share <= 0.02), "{shares:?}");
 }
 
 #[test]

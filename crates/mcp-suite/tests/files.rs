@@ -317,7 +317,7 @@ fn diisco_writes_its_report() {
     let fit = pipeline.fit(&courses, None).unwrap();
     pipeline.results(&fit, None).unwrap().write(Output::new(folder.path()).unwrap()).unwrap();
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
-    assert!(report.contains("were not tested") && report.matches("<svg").count() == 4);
+    assert!(report.contains("were not tested") && report.matches("<svg").count() == 5);
     let observed = fit.only().unwrap().observed("type2").unwrap();
     assert!(
         observed

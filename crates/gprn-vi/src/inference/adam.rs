@@ -178,7 +178,7 @@ impl Row<'_, '_> {
                 .component_mul(features.get(source).map_or(&ones, |feature| &feature.draws));
         }
         let slopes = predicted.map_with_location(|sample, _, predicted| {
-            let observed = model.data.values[(sample, target)];
+            let observed = model.data.responses()[(sample, target)];
             let (density, slope) = likelihood.log_density(observed, predicted, model.noise[sample]);
             *bound += density / draws as f64;
             slope / draws as f64

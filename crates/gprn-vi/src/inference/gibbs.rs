@@ -235,7 +235,7 @@ fn effect_moments(
         let values = select(features, sources);
         let factor = Cholesky::new(&model.target_covariance(&values))?;
         let (coefficients, mut reduction) =
-            (factor.solve(model.data.series(target)), factor.inverse());
+            (factor.solve(model.data.response(target)), factor.inverse());
         reduction.ger(-1.0, &coefficients, &coefficients, 1.0);
         vectorised(
             #[inline(always)]

@@ -171,13 +171,13 @@ impl Target {
             add_sandwich(&mut covariance, source.mean.as_slice(), &source.shrunk)
         });
         let factor = Cholesky::new(&covariance)?;
-        let coefficients = factor.solve(model.data.series(index));
+        let coefficients = factor.solve(model.data.response(index));
         let zeros = DMatrix::zeros(model.samples(), sources().len());
         let mut target = Self {
             means: zeros.clone(),
             variances: zeros,
             couplings: Vec::new(),
-            bound: factor.log_density(model.data.series(index)),
+            bound: factor.log_density(model.data.response(index)),
             factor,
         };
 

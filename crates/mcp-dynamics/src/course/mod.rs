@@ -1,7 +1,10 @@
 //! Labelled time courses, from tables as users have them to the scale of the model.
 
+mod amounts;
+mod growth;
 mod kinds;
 mod layout;
+mod pooling;
 mod prepare;
 mod subjects;
 mod table;
@@ -13,7 +16,9 @@ use mcp_core::{
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use amounts::Link;
 pub use layout::Layout;
+pub(crate) use prepare::Prepared;
 
 use crate::{Error, Note};
 
@@ -72,9 +77,11 @@ pub struct Course {
     /// Every series of the input, chosen or not; a prior may name any of them.
     pub(crate) known_names: Vec<String>,
     times: Vec<f64>,
-    subjects: Vec<Option<usize>>,
+    pub(crate) subjects: Vec<Option<usize>>,
     values: DMatrix<f64>,
     kind: Values,
+    /// Whether the kind was recognised from the numbers, and not given.
+    is_kind_guessed: bool,
     notes: Vec<Note>,
 }
 

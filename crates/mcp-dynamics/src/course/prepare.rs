@@ -1,14 +1,17 @@
 //! From a course to the data of the model.
 
-use gprn_vi::{Constraint, Data, NamedSeries};
+use gprn_vi::{Data, NamedSeries, Observations, Response};
 use mcp_core::{linalg::column, stats};
 use nalgebra::{DMatrix, DVector};
 
-use super::{Course, Values, subjects::Subjects};
+use super::{Course, Link, Values, subjects::Subjects};
 use crate::{Error, Note, Rules, Scaling};
 
+/// A course without its empty samples, and with its constant series last.
 pub(crate) struct Prepared {
-    pub series: NamedSeries,
+    course: Course,
+    /// How many series vary.
+    varying: usize,
     /// The largest value possible, if the values are shares.
     pub whole: Option<f64>,
     pub notes: Vec<Note>,
@@ -28,73 +31,133 @@ impl Course {
         if self.names.len() < 2 {
             return Err(Error::TooFewSeries { varying: self.names.clone() });
         }
-        let as_given = rules.scale == Scaling::None;
         let mut notes = self.notes.clone();
-        let whole = self.kind.whole().filter(|_| !(as_given && self.kind == Values::Counts));
+        let whole = self
+            .kind
+            .whole()
+            .filter(|_| !(rules.scale == Scaling::None && self.kind == Values::Counts));
+        if whole.is_some()
+            && self.kind == Values::Counts
+            && self.is_kind_guessed
+            && self.names.len() == 2
+        {
+            return Err(Error::TwoColumnsOfCounts { columns: self.names.clone() });
+        }
         let (kept, empty): (Vec<usize>, Vec<usize>) = (0..self.times.len())
             .partition(|&sample| whole.is_none() || self.values.row(sample).sum() > 0.0);
         if !empty.is_empty() {
             notes.push(Note::EmptySamples { times: self.select(&empty).times });
         }
-        let course = self.select(&kept);
+        let mut course = self.select(&kept);
         Data::check_size(kept.len(), self.names.len())?;
         Data::check_times(&course.times)?;
 
-        let mut measured = match whole {
-            Some(_) if self.kind == Values::Counts => {
-                Measured::from_counts(&course.values, rules.weigh_counts)
-            }
-            _ => Measured::from_values(&course.values, whole),
-        };
         // A constant count is no series either, although its share moves with the others.
+        let measured = Measured::new(&course, whole, false);
         let varies = |&series: &usize| {
             [&measured.values, &course.values]
                 .iter()
                 .all(|matrix| stats::standardise(&mut column(matrix, series).to_vec()))
         };
         let (varying, constant): (Vec<usize>, Vec<usize>) = (0..self.names.len()).partition(varies);
-        let names = |series: &[usize]| {
-            series.iter().map(|&series| self.names[series].clone()).collect::<Vec<_>>()
-        };
-        if varying.len() < 2 {
-            return Err(Error::TooFewSeries { varying: names(&varying) });
+        let order = [varying.as_slice(), &constant].concat();
+        course.names = order.iter().map(|&series| self.names[series].clone()).collect();
+        course.values = course.values.select_columns(&order);
+        let (names, constant) = course.names.split_at(varying.len());
+        if names.len() < 2 {
+            return Err(Error::TooFewSeries { varying: names.to_vec() });
         }
         if !constant.is_empty() {
-            notes.push(Note::ConstantSeries { names: names(&constant) });
+            notes.push(Note::ConstantSeries { names: constant.to_vec() });
         }
-        if let Some(subjects) = Subjects::new(&course)? {
-            notes.push(Note::SubjectsAligned { subjects: subjects.repeated });
+        Ok(Prepared { course, varying: varying.len(), whole, notes })
+    }
+}
+
+impl Prepared {
+    /// The series that vary.
+    pub fn names(&self) -> &[String] {
+        &self.course.names[..self.varying]
+    }
+
+    /// The network's data, with every edge allowed.
+    pub fn series(&mut self, rules: &Rules) -> Result<NamedSeries, Error> {
+        let mut series = match rules.response {
+            Response::Growth => {
+                self.course.pooled(&self.course.runs()).growth(self.varying, self.whole, rules)?
+            }
+            _ => self.levels(rules)?,
+        };
+        series.observations = self.observations(rules.response);
+        Ok(series)
+    }
+
+    fn levels(&mut self, rules: &Rules) -> Result<NamedSeries, Error> {
+        let as_given = rules.scale == Scaling::None;
+        let mut measured = Measured::new(&self.course, self.whole, rules.weigh_counts);
+        if rules.model_subjects
+            && !as_given
+            && let Some(subjects) = Subjects::new(&self.course)?
+        {
+            self.notes.push(Note::SubjectsAligned { subjects: subjects.repeated });
             measured.align(&subjects);
         }
-
-        let mut values = measured.values.select_columns(&varying);
-        let mut noise = measured.noise.select_columns(&varying);
+        let mut values = measured.values.columns(0, self.varying).into_owned();
+        let mut noise = measured.noise.columns(0, self.varying).into_owned();
         let units = if as_given {
-            vec![(0.0, 1.0); varying.len()]
+            vec![(0.0, 1.0); self.varying]
         } else {
             standardise(&mut values, &mut noise)
         };
-        let mut series =
-            NamedSeries::new(Data::new(course.times, values)?.with_noise(noise)?, names(&varying));
-        series.units = units;
-        if let Some(shares) = measured.shares {
-            let parts: Vec<usize> = varying
-                .into_iter()
-                .chain(constant)
-                .chain(self.names.len()..shares.ncols())
-                .collect();
-            series.constraint = Constraint::Closed(shares.select_columns(&parts));
+        let mut data = Data::new(self.course.times.clone(), values)?.with_noise(noise)?;
+        if rules.model_subjects {
+            data = data.with_runs(self.course.runs())?;
         }
-        Ok(Prepared { series, whole, notes })
+        let mut series = NamedSeries::new(data, self.names().to_vec());
+        series.units = units;
+        Ok(series)
+    }
+
+    /// What the edge tests take, as yet without events.
+    pub fn observations(&self, response: Response) -> Observations {
+        let course = match response {
+            Response::Growth => self.course.pooled(&self.course.runs()),
+            _ => self.course.by_subject(),
+        };
+        let mut observations = course.amounts(self.whole).logs();
+        observations.runs = course.runs();
+        observations.response = response;
+        // Only shares need other parts as references, and a type that is never seen is none.
+        let is_absent =
+            |part: usize| part < course.names.len() && course.values.column(part).max() == 0.0;
+        let informative =
+            |&part: &usize| part < self.varying || (self.whole.is_some() && !is_absent(part));
+        let parts: Vec<usize> = (0..observations.values.ncols()).filter(informative).collect();
+        observations.values = observations.values.select_columns(&parts);
+        observations.noise = observations.noise.select_columns(&parts);
+        observations
+    }
+
+    /// The course with one sample for each subject and time.
+    pub fn by_subject(&self) -> Course {
+        self.course.by_subject()
+    }
+
+    /// Whether the values have logarithms.
+    pub fn is_positive(&self) -> bool {
+        self.course.amounts(self.whole).link != Link::Identity
     }
 }
 
 impl Measured {
-    fn from_values(values: &DMatrix<f64>, whole: Option<f64>) -> Self {
+    fn new(course: &Course, whole: Option<f64>, weigh_counts: bool) -> Self {
+        if whole.is_some() && course.kind == Values::Counts {
+            return Self::from_counts(&course.values, weigh_counts);
+        }
         Self {
-            values: values.clone(),
-            noise: values.map(|_| 0.0),
-            shares: whole.map(|whole| positive_shares(values, whole)),
+            values: course.values.clone(),
+            noise: course.values.map(|_| 0.0),
+            shares: whole.map(|_| course.amounts(whole).values),
         }
     }
 
@@ -128,7 +191,7 @@ impl Measured {
 }
 
 /// Z-scores each series, and returns its centre and scale.
-fn standardise(values: &mut DMatrix<f64>, noise: &mut DMatrix<f64>) -> Vec<(f64, f64)> {
+pub(super) fn standardise(values: &mut DMatrix<f64>, noise: &mut DMatrix<f64>) -> Vec<(f64, f64)> {
     let mut units = Vec::new();
     for (mut series, mut noise) in values.column_iter_mut().zip(noise.column_iter_mut()) {
         let (centre, sd) = stats::mean_and_sd(series.as_slice());
@@ -143,16 +206,4 @@ fn standardise(values: &mut DMatrix<f64>, noise: &mut DMatrix<f64>) -> Vec<(f64,
 
 fn scale_rows(scales: &DVector<f64>, matrix: &DMatrix<f64>) -> DMatrix<f64> {
     matrix.map_with_location(|row, _, value| value * scales[row])
-}
-
-/// Shares with zeros raised to half the smallest share, and one more part for what the rows leave
-/// of the whole, if that is more than rounding.
-fn positive_shares(values: &DMatrix<f64>, whole: f64) -> DMatrix<f64> {
-    let floor = values.iter().copied().filter(|&value| value > 0.0).fold(whole, f64::min) / 2.0;
-    let rest = values.column_sum().map(|total| whole - total);
-    let mut shares = values.clone();
-    if rest.max() > 0.02 * whole {
-        shares.extend([rest]);
-    }
-    shares.map(|share| share.max(floor))
 }

@@ -248,6 +248,7 @@ impl Tabulated {
             known_names,
             values,
             kind,
+            is_kind_guessed: given.is_none(),
             notes,
         };
         if given.is_some() || !as_given {

@@ -4,8 +4,8 @@ use mcp_plot::{Arrow, Colour, Figure, HeatMap, Plot};
 
 use lr_prior::{LigandReceptor, Prior, Signalling};
 use mcp_dynamics::{
-    Error, GroupFit, Values,
-    gprn::{Band, EdgeSummary, Network},
+    Curve, Error, GroupFit, Values,
+    gprn::{Band, EdgeSummary, Network, Response},
 };
 
 const MOST_SERIES: usize = 24;
@@ -26,17 +26,18 @@ fn in_order(network: &Network) -> Vec<String> {
     names
 }
 
-fn with_band(plot: Plot, times: &[f64], band: &Band, clip: impl Fn(f64) -> f64) -> Plot {
-    let edges = Vec::from_iter(
-        times
-            .iter()
-            .zip(band.intervals())
-            .map(|(&time, (low, high))| [time, clip(low), clip(high)]),
-    );
-    plot.band(&edges, Colour::Blue).line(
-        &Vec::from_iter(times.iter().zip(&band.mean).map(|(&time, &mean)| [time, clip(mean)])),
-        Colour::Blue,
-    )
+fn with_band(plot: Plot, times: &[f64], band: &Band) -> Plot {
+    let mut curve = Curve::default();
+    curve.mean = band.mean.clone();
+    (curve.lower, curve.upper) = band.intervals().unzip();
+    with_curve(plot, times, &curve)
+}
+
+fn with_curve(plot: Plot, times: &[f64], curve: &Curve) -> Plot {
+    let edges: Vec<_> =
+        (0..times.len()).map(|at| [times[at], curve.lower[at], curve.upper[at]]).collect();
+    let line: Vec<_> = times.iter().zip(&curve.mean).map(|(&time, &mean)| [time, mean]).collect();
+    plot.band(&edges, Colour::Blue).line(&line, Colour::Blue)
 }
 
 fn effect_plot(network: &Network, edge: &EdgeSummary, time: &str) -> Result<Plot, Error> {
@@ -49,37 +50,73 @@ fn effect_plot(network: &Network, edge: &EdgeSummary, time: &str) -> Result<Plot
         plot.mark_y(0.0, ""),
         network.times(),
         network.effect(&edge.source, &edge.target)?,
-        |value| value,
     ))
+}
+
+fn amount(network: &GroupFit) -> &'static str {
+    match network.kind() {
+        Values::Abundances => "Abundance",
+        Values::Percentages => "Percent of cells",
+        _ if network.whole().is_some() => "Share of cells",
+        _ => "Cells",
+    }
+}
+
+/// A panel for each of the first cell types, from its position.
+fn by_type(
+    network: &Network,
+    plot: impl Fn(usize) -> Result<Plot, Error>,
+    name: &str,
+    caption: &str,
+) -> Result<Figure, Error> {
+    let names = network.names();
+    let positions = in_order(network)
+        .into_iter()
+        .take(MOST_SERIES)
+        .filter_map(|name| names.binary_search(&name).ok());
+    let plots = positions.map(plot).collect::<Result<Vec<_>, _>>()?;
+    let mut caption = caption.to_owned();
+    if names.len() > MOST_SERIES {
+        caption += &format!(" The first {MOST_SERIES} of {} types are shown.", names.len());
+    }
+    Ok(Figure::panels(&plots).named(name, caption))
+}
+
+/// Each cell type's own curve, with the data. A fit that was saved in format version 1 has none.
+pub fn trajectories(network: &GroupFit, time: &str) -> Result<Option<Figure>, Error> {
+    let Some(own) = network.trajectories() else { return Ok(None) };
+    let plot = |position: usize| {
+        let change = &own.changes()[position];
+        let title = format!("{} (q = {})", change.cell_type, mcp_plot::rounded(change.q_value));
+        let plot = with_curve(
+            Plot::new(title, time, amount(network)),
+            own.times(),
+            &own.curves()[position],
+        );
+        Ok(plot.points(&own.observed(position), Colour::Black))
+    };
+    let caption = "The samples (dots), and each cell type's own curve with its 95% band. The adjusted p-value q is that of a change over time.";
+    by_type(network, plot, "trajectories", caption).map(Some)
 }
 
 /// What the network predicts for each cell type, with the data.
 pub fn dynamics(network: &GroupFit, time: &str) -> Result<Figure, Error> {
-    let amount = match network.kind() {
-        Values::Abundances => "Abundance",
-        Values::Percentages => "Percent of cells",
-        _ if network.clip(2.0) < 2.0 => "Share of cells",
-        _ => "Cells",
-    };
-    let names = in_order(network);
-    let plots = names.iter().take(MOST_SERIES).map(|name| {
-        let plot = with_band(
-            Plot::new(name, time, amount),
-            network.times(),
-            network.dynamics(name)?,
-            |value| network.clip(value),
-        );
-        Ok(plot.points(&network.observed(name)?, Colour::Black))
-    });
-    let rest = if network.names().len() > MOST_SERIES {
-        format!(" The first {MOST_SERIES} of {} types are shown.", network.names().len())
+    let label = if network.response() == Response::Growth {
+        "Growth per unit of time"
     } else {
-        String::new()
+        amount(network)
     };
-    let caption = format!(
-        "The samples (dots), and what the network predicts for each cell type from the others, with 95% bands that leave out sampling noise.{rest}"
-    );
-    Ok(Figure::panels(&plots.collect::<Result<Vec<_>, Error>>()?).named("dynamics", caption))
+    let predictions = network.predictions();
+    let explained = network.explained();
+    let plot = |position: usize| {
+        let name = &network.names()[position];
+        let title = format!("{name} (R² = {:.2})", explained[position]);
+        let plot =
+            with_curve(Plot::new(title, time, label), network.times(), &predictions[position]);
+        Ok(plot.points(&network.observed(name)?, Colour::Black))
+    };
+    let caption = "The samples (dots), and what the network predicts for each cell type from the others, with 95% bands that leave out sampling noise. Where R² is low, the network misses what moves that type.";
+    by_type(network, plot, "dynamics", caption)
 }
 
 /// W(t) of the edges with the best evidence.

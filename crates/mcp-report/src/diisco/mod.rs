@@ -4,7 +4,7 @@ pub mod figures;
 
 use lr_prior::Signalling;
 use mcp_core::{Prior, Table, Value};
-use mcp_dynamics::{Error, GroupFit, Networks, Note, Rules, Scaling, rank_pairs};
+use mcp_dynamics::{Error, GroupFit, Networks, Note, Rules, Scaling, gprn::Response, rank_pairs};
 use mcp_plot::{Figure, Page, rounded};
 
 const MOST_ROWS: usize = 15;
@@ -60,6 +60,7 @@ impl Report<'_> {
         let (settings, edges) = (&self.rules.network, network.ranked_edges());
         let (samples, rate) =
             (network.posterior().model().data().times().len(), rounded(100.0 * settings.fdr));
+        let is_growth = network.response() == Response::Growth;
         let found = match edges.iter().filter(|edge| edge.called).count() {
             _ if settings.surrogates == 0 => {
                 format!("The {} possible interactions were not tested.", edges.len())
@@ -70,44 +71,66 @@ impl Report<'_> {
                 edges.len()
             ),
             called => format!(
-                "{called} of {} possible interactions are called, at a false discovery rate of {rate}%. A call says that two series are related, not which drives the other.",
-                edges.len()
+                "{called} of {} possible interactions are called, at a false discovery rate of {rate}%. {}",
+                edges.len(),
+                if is_growth {
+                    "A call says that the source's level foretells the target's growth; an unmeasured cause can do that too."
+                } else {
+                    "A call says that two series are related, not which drives the other."
+                }
             ),
         };
         page.paragraph(&format!(
-            "{found} The data are {samples} samples of {} cell types.",
-            network.names().len()
+            "{found} The data are {samples} {} of {} cell types. {}",
+            if is_growth { "intervals between samples" } else { "samples" },
+            network.names().len(),
+            network.overview().join(" ")
         ));
         let is_grave = |note: &&Note| {
             matches!(
                 note,
                 Note::NoTemporalSignal { .. }
                     | Note::NotConverged
+                    | Note::TooFewShares
+                    | Note::FourShares
+                    | Note::CallsBeyondTheNetwork { .. }
+                    | Note::GrowthShowsMore { .. }
                     | Note::HyperparametersNotConverged
             )
         };
         network.notes().iter().filter(is_grave).for_each(|note| page.warning(&note.to_string()));
+        let response = if is_growth { "the target's rate of growth" } else { "the target" };
         let unit = if self.rules.scale == Scaling::None { "unit" } else { "standard deviation" };
         page.paragraph(&format!(
-            "Each cell type is explained by the others, with effects W that change smoothly. An effect of -1 means that the target is one {unit} lower when the source is one higher. \
+            "Each cell type is explained by the others, with effects W that change smoothly. An effect of -1 means that {response} is one {unit} lower when the source is one higher. \
              These are {} edges, best evidence first:",
             if edges.len() > MOST_ROWS { format!("the first {MOST_ROWS}") } else { "all the".into() }
         ));
         let rows = edges.iter().take(MOST_ROWS).map(|edge| {
             let [mean, sd, p, q] =
                 [edge.mean, edge.sd, edge.p_value, edge.q_value].map(Value::from);
-            [(&edge.source).into(), (&edge.target).into(), mean, sd, p, q, edge.called.into()]
+            [
+                (&edge.source).into(),
+                (&edge.target).into(),
+                mean,
+                sd,
+                edge.correlation.unwrap_or(f64::NAN).into(),
+                p,
+                q,
+                edge.called.into(),
+            ]
         });
         page.table(&Table::from_rows(
             "",
-            ["Source", "Target", "Mean effect", "SD", "p", "Adjusted p", "Called"],
+            ["Source", "Target", "Mean effect", "SD", "Correlation", "p", "Adjusted p", "Called"],
             rows,
         ));
     }
 
     fn figures(&self, network: &GroupFit) -> Result<Vec<Figure>, Error> {
         let sampled = network.posterior().model().data().times();
-        let mut all = vec![figures::dynamics(network, self.time)?];
+        let mut all = Vec::from_iter(figures::trajectories(network, self.time)?);
+        all.push(figures::dynamics(network, self.time)?);
         if !network.edges().is_empty() {
             let at = self.network_time.unwrap_or(sampled[sampled.len() / 2]);
             all.extend([

@@ -17,12 +17,15 @@ mod results;
 mod settings;
 
 use gp_core::Kernel;
-pub use gprn_vi::{Agreement, Band, EdgeSummary, Inference, Network};
+pub use gprn_vi::{Agreement, Band, EdgeSummary, Inference, Network, Response};
 use gprn_vi::{EdgeTest, InferenceMethod, Likelihood};
 pub use lr_prior::{LigandReceptor, Prior, RankedPair, Signalling};
 use mcp_core::{Annotations, Cells, Monitor};
 use mcp_dynamics::Analysis;
-pub use mcp_dynamics::{Check, Course, Error, GroupFit, Networks, Note, Rules, Scaling, Values};
+pub use mcp_dynamics::{
+    Change, Check, Course, Curve, Error, GroupFit, Networks, Note, Rules, Scaling, Trajectories,
+    Values,
+};
 #[cfg(feature = "plot")]
 pub use mcp_report::diisco::figures;
 pub use results::Results;

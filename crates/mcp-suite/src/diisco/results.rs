@@ -8,7 +8,10 @@ pub struct Results<'a> {
     #[cfg_attr(not(any(feature = "io", feature = "plot")), expect(dead_code))]
     pipeline: &'a Pipeline<'a>,
     fit: &'a Networks,
+    #[cfg_attr(not(feature = "plot"), expect(dead_code))]
     signalling: Option<(&'a Signalling, Prior)>,
+    /// The tables beyond the fit's own.
+    further: Vec<Table<'a>>,
 }
 
 impl Pipeline<'_> {
@@ -21,7 +24,12 @@ impl Pipeline<'_> {
         let signalling = signalling
             .map(|signalling| self.prior(signalling).map(|prior| (signalling, prior)))
             .transpose()?;
-        Ok(Results { pipeline: self, fit, signalling })
+        let mut further = Vec::new();
+        if let Some((signalling, prior)) = &signalling {
+            further.push(signalling.table(prior));
+            further.push(mcp_dynamics::ranked_pairs(signalling, fit)?);
+        }
+        Ok(Results { pipeline: self, fit, signalling, further })
     }
 
     /// Fails now if [`Results::write`] would refuse this folder after a fit of these courses.
@@ -35,21 +43,30 @@ impl Pipeline<'_> {
         let source = courses.first().map(|course| course.source().clone()).unwrap_or_default();
         Ok(crate::files::check_room(output, &source, "programs.csv", |name| match name {
             "comparison.csv" => courses.len() > 1,
-            "pair_counts.csv" => signalling.is_some(),
-            _ => ["interactions.csv", "edges.csv", "dynamics.csv", "notes.csv"].contains(&name),
+            "pair_counts.csv" | "ranked_pairs.csv" => signalling.is_some(),
+            _ => [
+                "interactions.csv",
+                "edges.csv",
+                "dynamics.csv",
+                "notes.csv",
+                "trajectories.csv",
+                "changes.csv",
+            ]
+            .contains(&name),
         })?)
     }
 }
 
-impl Results<'_> {
-    /// The fit's [tables](Networks::tables), then `pair_counts` if the prior came from pairs.
-    pub fn tables(&self) -> Vec<Table<'_>> {
-        self.with_pair_counts(self.fit.tables())
+impl<'a> Results<'a> {
+    /// Adds a table, such as that of the [robustness checks](mcp_dynamics::Analysis::robustness).
+    pub fn with_table(mut self, table: Table<'a>) -> Self {
+        self.further.push(table);
+        self
     }
 
-    fn with_pair_counts<'t>(&'t self, mut all: Vec<Table<'t>>) -> Vec<Table<'t>> {
-        all.extend(self.signalling.iter().map(|(signalling, prior)| signalling.table(prior)));
-        all
+    /// The fit's [tables](Networks::tables), then `pair_counts` and `ranked_pairs` if the prior came from pairs, then any that were added.
+    pub fn tables(&self) -> Vec<Table<'_>> {
+        [self.fit.tables(), self.further.clone()].concat()
     }
 
     /// What was found, how strong the evidence is and what was left out, with every figure.
@@ -77,7 +94,8 @@ impl Results<'_> {
             mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))
         })?;
         output.table_in_parts("interactions", self.fit.interactions())?;
-        output.tables(&self.with_pair_counts(self.fit.small_tables()))?;
+        output.tables(&self.fit.small_tables())?;
+        output.tables(&self.further)?;
         #[cfg(feature = "plot")]
         crate::files::write_page(&self.report()?, &mut output)?;
         Ok(output.commit()?)

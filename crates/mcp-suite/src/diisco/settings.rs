@@ -1,4 +1,4 @@
-use gprn_vi::Inference;
+use gprn_vi::{Inference, Response};
 use mcp_core::Seed;
 use mcp_dynamics::{Layout, Rules, Scaling, Values};
 use serde::{Deserialize, Serialize};
@@ -35,9 +35,16 @@ pub struct Settings {
     pub scale: Scaling,
     /// The method of inference; Gibbs sampling, or per edge when published.
     pub inference: Option<Inference>,
-    /// Whether each target has a time-varying bias; false.
+    /// What the network explains: each type's level, or its rate of growth; levels.
+    pub response: Response,
+    /// The times of treatments, which act on all types at once; by default they are found.
+    pub events: Option<Vec<f64>>,
+    /// How far the trajectories go past the last sample, in the unit of time; 0.
+    pub forecast: f64,
+    /// Whether each target has a time-varying bias with `published` or without scaling too; false.
+    /// Z-scored series otherwise always have one.
     pub bias: bool,
-    /// The most surrogates per edge test; 999. Zero skips the tests.
+    /// The surrogates per edge test; 999. An edge gets more if its call needs them. Zero skips the tests.
     pub surrogates: usize,
     /// The false discovery rate at which edges are called; 0.05.
     pub fdr: f64,
@@ -71,6 +78,9 @@ impl Default for Settings {
             values: None,
             scale: rules.scale,
             inference: None,
+            response: rules.response,
+            events: None,
+            forecast: rules.forecast,
             bias: rules.network.bias,
             surrogates: rules.network.surrogates,
             fdr: rules.network.fdr,
@@ -94,6 +104,9 @@ impl Settings {
     pub fn rules(&self) -> Rules {
         let mut rules = Rules::of(self.preset);
         rules.scale = self.scale;
+        rules.response = self.response;
+        rules.events = self.events.clone();
+        rules.forecast = self.forecast;
         rules.gene_fdr = self.gene_fdr;
         rules.threshold = self.threshold;
         rules.network.inference = self.inference.unwrap_or(rules.network.inference);

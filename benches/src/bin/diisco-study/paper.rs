@@ -1,6 +1,5 @@
 //! Accuracy, coverage and edge calls of DIISCO on the paper's simulation.
 
-use clap::Parser;
 use mcp_benches::{Outcome, rate};
 use mcp_suite::{
     Seed,
@@ -18,24 +17,15 @@ use mcp_suite::{
 };
 use rayon::prelude::*;
 
-#[derive(Parser)]
-struct Arguments {
-    /// Simulations per row
-    #[arg(long, default_value_t = 100)]
-    runs: usize,
-    /// The root of all seeds. Defaults were chosen on 1; the documentation reports 2027
-    #[arg(long, default_value_t = 2027)]
-    seed: u64,
-    /// Only the edge tests
-    #[arg(long)]
-    edges: bool,
-}
+use crate::Arguments;
 
 /// Samples per window of the rolling baseline, as a share of the times.
 const WINDOW: f64 = 0.25;
 
 #[derive(Clone, Copy)]
 enum Method {
+    /// The pipeline at its defaults, with effects taken back to the units of the data.
+    ZScored,
     Learned(Inference),
     Published,
     Linear,
@@ -82,6 +72,7 @@ impl Arguments {
                 Ok((Estimate::of(&posterior, seed)?, coverage(&posterior, truth)?))
             };
             let (estimate, covered) = match method {
+                Method::ZScored => z_scored(truth, &mask, seed)?,
                 Method::Learned(inference) => {
                     network(Hyperparameters::learn(data, &mask)?, inference)?
                 }
@@ -135,10 +126,8 @@ impl Arguments {
                     .edges()
                     .map(|edge| (&names[edge.source], &names[edge.target])),
             );
-            let mut settings = Settings::default();
-            // The tests do not depend on the inference, so the quickest will do.
-            (settings.values, settings.seed, settings.inference, settings.grid) =
-                (Some(kind), seed, Some(Inference::PerEdge), 0);
+            let mut settings = crate::for_tests(seed, diisco::Response::Level);
+            settings.values = Some(kind);
             let fit = diisco::fit(&table(truth, kind, seed)?, Some(&prior), &settings)?;
             let is_true = |source: &str, target: &str| {
                 truth
@@ -162,6 +151,30 @@ impl Arguments {
         );
         Ok(())
     }
+}
+
+fn z_scored(truth: &Simulated, mask: &Mask, seed: Seed) -> Outcome<(Estimate, f64)> {
+    let names = truth.names();
+    let prior =
+        Prior::from_edges(mask.edges().map(|edge| (&names[edge.source], &names[edge.target])));
+    let mut settings = Settings::default();
+    (settings.values, settings.seed, settings.surrogates, settings.grid) =
+        (Some(Values::Abundances), seed, 0, 0);
+    let fit = diisco::fit(&truth.table()?, Some(&prior), &settings)?;
+    let network = fit.only()?;
+    let units = &network.parts().units;
+    let mut estimate = Estimate::of(network.posterior(), seed)?;
+    for (edge, effect) in &mut estimate.effects {
+        effect.iter_mut().for_each(|value| *value *= units[edge.target].1 / units[edge.source].1);
+    }
+    estimate.outputs = estimate
+        .outputs
+        .map_with_location(|_, series, value| units[series].0 + units[series].1 * value);
+    let mut scaled = truth.clone();
+    for (edge, effect) in &mut scaled.effects {
+        effect.iter_mut().for_each(|value| *value *= units[edge.source].1 / units[edge.target].1);
+    }
+    Ok((estimate, coverage(network.posterior(), &scaled)?))
 }
 
 fn mask(truth: &Simulated, allowed: Allowed, seed: Seed) -> Mask {
@@ -204,19 +217,20 @@ fn table(truth: &Simulated, kind: Values, seed: Seed) -> Outcome<Annotations> {
     Ok(table)
 }
 
-fn main() -> Outcome {
-    let arguments = Arguments::parse();
+pub fn run(arguments: &Arguments) -> Outcome {
     let default = Method::Learned(Inference::default());
-    if !arguments.edges {
+    if arguments.wants("paper: accuracy") {
         println!(
             "| Method | Times | Noise | R² of W | RMSE of W | R² of y | RMSE of y | AUROC | AUPRC | F1 | Coverage |\n|{}",
             " --- |".repeat(11)
         );
         for noise in [0.1, 0.5] {
             for (name, method, allowed) in [
-                ("Default", default, Allowed::True),
-                ("Default, as many false edges as true", default, Allowed::Doubled),
-                ("Default, no prior", default, Allowed::All),
+                ("Default", Method::ZScored, Allowed::True),
+                ("Default, no prior", Method::ZScored, Allowed::All),
+                ("Not scaled", default, Allowed::True),
+                ("Not scaled, as many false edges as true", default, Allowed::Doubled),
+                ("Not scaled, no prior", default, Allowed::All),
                 ("Per target", Method::Learned(Inference::PerTarget), Allowed::True),
                 ("Per edge", Method::Learned(Inference::PerEdge), Allowed::True),
                 ("Published", Method::Published, Allowed::True),
@@ -228,9 +242,12 @@ fn main() -> Outcome {
                 arguments.accuracy(name, 40, noise, method, allowed)?;
             }
         }
-        [10, 20, 30, 50, 70, 90].into_iter().try_for_each(|times| {
-            arguments.accuracy("Default", times, 0.1, default, Allowed::True)
+        [10, 20, 70].into_iter().try_for_each(|times| {
+            arguments.accuracy("Default", times, 0.1, Method::ZScored, Allowed::True)
         })?;
+    }
+    if !arguments.wants("paper: edges") {
+        return Ok(());
     }
     println!(
         "\n| Edges | Times | Called | p at most 0.05 | Runs with a call |\n|{}",
