@@ -26,28 +26,23 @@ use rayon::prelude::*;
 
 use crate::{
     Band, Error, Observations,
-    edge_test::basis,
     mixture::{Choice, Mixture, NUISANCE, Part},
     product,
 };
 
 const SURROGATES: usize = 999;
 
-/// A common curve, and what each run adds to it.
-fn mixture(observations: &Observations) -> Result<Mixture, Error> {
+/// What each run adds, after a common curve if there is to be one.
+fn mixture(observations: &Observations, has_common_curve: bool) -> Result<Mixture, Error> {
     observations.check()?;
     let Observations { times, runs, .. } = observations;
     let samples = times.len();
-    let mut parts = vec![Part::curve(samples, |_, _| true)];
-    if has_runs(observations) {
+    let mut parts = Vec::from_iter(has_common_curve.then(|| Part::curve(samples, |_, _| true)));
+    if runs.iter().any(|&run| run != runs[0]) {
         parts.push(Part::level(samples, |i, j| runs[i] == runs[j]));
         parts.push(Part::curve(samples, |i, j| runs[i] == runs[j]));
     }
     Mixture::new(times, None, parts, Basis::intercept(samples))
-}
-
-fn has_runs(observations: &Observations) -> bool {
-    observations.runs.iter().any(|&run| run != observations.runs[0])
 }
 
 fn each_series<T: Send>(
@@ -62,7 +57,7 @@ fn each_series<T: Send>(
 
 /// Chooses each series' length scale and variances.
 pub fn fit(observations: &Observations) -> Result<Vec<Choice>, Error> {
-    let mixture = mixture(observations)?;
+    let mixture = mixture(observations, true)?;
     each_series(observations, |_, series, noise| Ok(mixture.fit(series, noise, None)?.choice))
 }
 
@@ -72,7 +67,7 @@ pub fn curves(
     choices: &[Choice],
     times: &[f64],
 ) -> Result<Vec<Band>, Error> {
-    let mixture = mixture(observations)?;
+    let mixture = mixture(observations, true)?;
     mcp_stats::Error::check_length(
         "the list of choices",
         choices.len(),
@@ -103,11 +98,7 @@ pub fn curves(
 
 /// For each series, the p-value for a change over time. With several runs, the change must be common to them.
 pub fn test_change(observations: &Observations, seed: Seed) -> Result<Vec<f64>, Error> {
-    observations.check()?;
-    let null = match has_runs(observations) {
-        true => observations.mixture(None, observations.levels(), None)?,
-        false => Mixture::new(&observations.times, None, Vec::new(), basis(observations.levels()))?,
-    };
+    let null = mixture(observations, false)?;
     test(observations, &null, &kernels_of_ranks(&observations.times)?, seed)
 }
 
@@ -117,7 +108,7 @@ pub fn test_groups(
     groups: &[usize],
     seed: Seed,
 ) -> Result<Vec<f64>, Error> {
-    let null = mixture(observations)?;
+    let null = mixture(observations, true)?;
     mcp_stats::Error::check_length("the list of groups", groups.len(), observations.times.len())?;
     let together =
         DMatrix::from_fn(groups.len(), groups.len(), |i, j| f64::from(groups[i] == groups[j]));

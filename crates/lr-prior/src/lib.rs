@@ -20,11 +20,13 @@ mod knee;
 mod mediators;
 mod ranking;
 mod signalling;
+mod signals;
 
 pub use mcp_core::{self as core, GeneState, LigandReceptor, Prior, Snapshot};
 pub use mediators::{Link, Mediator, ProgramNetwork, network_tables};
 pub use ranking::{Association, RankedPair};
 pub use signalling::Signalling;
+pub use signals::{End, Signal, Signals, Trend};
 
 /// Why no prior can be built.
 #[derive(Debug, thiserror::Error)]

@@ -58,6 +58,27 @@ pub struct Mediator<'a> {
     pub is_in_program: bool,
 }
 
+impl<'a> Mediator<'a> {
+    pub(crate) fn row(&self, program: &'a str, is_measured: bool) -> [mcp_core::Value<'a>; 6] {
+        [
+            program.into(),
+            self.gene.into(),
+            self.paths.into(),
+            self.cell_types.join("; ").into(),
+            self.is_in_program.into(),
+            is_measured.into(),
+        ]
+    }
+
+    pub(crate) fn table(rows: Vec<[mcp_core::Value<'a>; 6]>) -> mcp_core::Table<'a> {
+        mcp_core::Table::from_rows(
+            "mediators",
+            ["program", "gene", "paths", "cell_types", "in_program", "measured"],
+            rows,
+        )
+    }
+}
+
 impl<'a> ProgramNetwork<'a> {
     /// `signatures` lists each cell type with each of its genes.
     pub fn new(
@@ -135,15 +156,7 @@ pub fn network_tables<'a>(
             ]);
         }
         for node in &network.mediators {
-            let is_measured = measured.contains(node.gene);
-            mediators.push([
-                name.into(),
-                node.gene.into(),
-                node.paths.into(),
-                node.cell_types.join("; ").into(),
-                node.is_in_program.into(),
-                is_measured.into(),
-            ]);
+            mediators.push(node.row(name, measured.contains(node.gene)));
         }
     }
     [
@@ -152,10 +165,6 @@ pub fn network_tables<'a>(
             ["program", "ligand", "receptor", "ligand_in", "receptor_in"],
             links,
         ),
-        mcp_core::Table::from_rows(
-            "mediators",
-            ["program", "gene", "paths", "cell_types", "in_program", "measured"],
-            mediators,
-        ),
+        Mediator::table(mediators),
     ]
 }

@@ -41,6 +41,8 @@ pub struct Trajectories {
     subjects: Vec<Option<usize>>,
     /// For each part, its values and their noise on the scale of the link. The cell types come first.
     parts: Vec<[Vec<f64>; 2]>,
+    /// Each sample's cells, if they were counted.
+    sizes: Vec<f64>,
     choices: Vec<Choice>,
     changes: Vec<Change>,
     times: Vec<f64>,
@@ -57,7 +59,12 @@ impl Trajectories {
     ) -> Result<Self, Error> {
         let amounts = course.amounts(whole);
         let mut observations = amounts.linked();
-        observations.runs = course.runs();
+        // Beside subjects that are followed, one that is seen once has a level of its own too.
+        if course.runs().iter().any(|&run| run > 0) {
+            let run =
+                |(sample, subject): (usize, &Option<usize>)| subject.unwrap_or(usize::MAX - sample);
+            observations.runs = course.subjects.iter().enumerate().map(run).collect();
+        }
         let p_values = trend::test_change(&observations, rules.network.seed.named("changes"))?;
         let q_values = stats::benjamini_hochberg(&p_values[..names.len()]);
         let change = |(at, name): (usize, &String)| Change {
@@ -70,6 +77,11 @@ impl Trajectories {
         ends.extend(ends.last().map(|last| last + rules.forecast));
         let mut all = Self {
             link: amounts.link,
+            sizes: if course.kind() == crate::Values::Counts {
+                course.values().column_sum().data.into()
+            } else {
+                Vec::new()
+            },
             choices: trend::fit(&observations)?,
             parts: columns(&observations.values)
                 .zip(columns(&observations.noise))
@@ -125,6 +137,11 @@ impl Trajectories {
             Link::Identity => value,
         };
         self.sampled.iter().zip(values).map(|(&time, &value)| [time, amount(value)]).collect()
+    }
+
+    /// The cells in each of those samples; empty unless they were counted.
+    pub fn sizes(&self) -> &[f64] {
+        &self.sizes
     }
 
     pub(crate) fn link(&self) -> Link {

@@ -93,11 +93,64 @@ impl Design {
         Ok(Some(Factor::from_labels(donors)))
     }
 
+    /// The same design, with each donor among the excluded samples replaced by all of that donor's samples.
+    pub fn with_donors_as_samples(mut self, cells: &Cells<'_>) -> Result<Self, Error> {
+        let Some(column) = self.donor_column(cells)?.filter(|_| !self.exclude_samples.is_empty())
+        else {
+            return Ok(self);
+        };
+        let (donors, samples) = (cells.annotations().factor(column)?, self.samples(cells)?);
+        let mut excluded = Vec::new();
+        for name in &self.exclude_samples {
+            match (samples.position(name), donors.position(name)) {
+                (None, Some(donor)) => {
+                    let rows = (0..cells.len()).filter(|&row| donors.code(row) == Some(donor));
+                    excluded.extend(
+                        BTreeSet::from_iter(rows.filter_map(|row| samples.label(row)))
+                            .into_iter()
+                            .map(String::from),
+                    );
+                }
+                _ => excluded.push(name.clone()),
+            }
+        }
+        self.exclude_samples = excluded;
+        Ok(self)
+    }
+
     /// Some rows of a covariate or phenotype, as numbers or as classes. `samples` labels those rows.
     ///
     /// Whole numbers with few values are classes, and so are labels, unless they spell too many
     /// different numbers. Among numbers, a word is a missing value.
     pub fn variable(
+        &self,
+        cells: &Cells<'_>,
+        name: &str,
+        rows: &[usize],
+        samples: &Factor,
+    ) -> Result<Column, Error> {
+        let column = self.as_read(cells, name, rows, samples)?;
+        let columns = cells.annotations();
+        let chosen =
+            self.references.iter().find(|(own, _)| columns.resolve(own) == columns.resolve(name));
+        let Some((_, reference)) = chosen else { return Ok(column) };
+        let known = columns.factor(name)?;
+        if known.position(reference).is_none() {
+            return Err(
+                mcp_core::Error::unknown("reference class", reference, known.levels()).into()
+            );
+        }
+        let labels = column.to_factor().into_owned();
+        let others = labels
+            .classes()
+            .into_iter()
+            .map(|class| labels.levels()[class].clone())
+            .filter(|class| class != reference);
+        let order: Vec<String> = std::iter::once(reference.clone()).chain(others).collect();
+        Ok(labels.with_order(&order).into())
+    }
+
+    fn as_read(
         &self,
         cells: &Cells<'_>,
         name: &str,

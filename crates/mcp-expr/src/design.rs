@@ -34,6 +34,8 @@ pub struct Design {
     pub classes: Vec<String>,
     /// Covariates or phenotypes to read as numbers, however few values they take.
     pub numbers: Vec<String>,
+    /// The reference class of some columns; by default a column's first.
+    pub references: BTreeMap<String, String>,
     /// The column of cell quality. By default the best [measure](crate::Quality) that the cells have.
     pub quality: Option<String>,
     /// Columns to adjust for, of cells or of samples. Numbers enter linearly, and classes as

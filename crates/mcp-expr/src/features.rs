@@ -197,12 +197,52 @@ pub fn principal_components(
     genes: usize,
     components: usize,
 ) -> Result<Vec<Features>, Error> {
-    from_variable_genes(cohort, genes, |_, scaled| {
-        let found = pca::components(&scaled, components, cohort.monitor())?;
-        Ok(Features {
-            names: (1..=found.scores.ncols()).map(|number| format!("PC{number}")).collect(),
-            values: Arc::new(Values::Components(found)),
-        })
+    from_genes(cohort, &variable_genes(cohort, genes)?, |_, scaled| {
+        as_components(cohort, &scaled, components)
+    })
+}
+
+fn as_components(
+    cohort: &Cohort<'_>,
+    scaled: &ScaledGenes,
+    components: usize,
+) -> Result<Features, Error> {
+    let found = pca::components(scaled, components, cohort.monitor())?;
+    Ok(Features {
+        names: (1..=found.scores.ncols()).map(|number| format!("PC{number}")).collect(),
+        values: Arc::new(Values::Components(found)),
+    })
+}
+
+fn as_genes(cohort: &Cohort<'_>, genes: &[usize], scaled: ScaledGenes) -> Features {
+    let names = genes.iter().map(|&gene| cohort.cells().genes()[gene].clone()).collect();
+    Features { names, values: Arc::new(Values::Genes(scaled)) }
+}
+
+/// For each cell type, the z-scores of those of the named genes that it has, or at most `components`
+/// principal components of them. A type must have one of them.
+pub fn of_genes(
+    cohort: &Cohort<'_>,
+    names: &[String],
+    components: Option<usize>,
+) -> Result<Vec<Features>, Error> {
+    let wanted: std::collections::HashSet<&String> = names.iter().collect();
+    let mut chosen = Vec::new();
+    for cell_type in cohort.types() {
+        let mut genes = cell_type.genes().to_vec();
+        genes.retain(|&gene| wanted.contains(&cohort.cells().genes()[gene]));
+        let missing = format!("absent from {}", cell_type.name());
+        mcp_core::Error::check_setting(
+            "feature_genes",
+            missing,
+            !genes.is_empty(),
+            "genes of which every cell type has some",
+        )?;
+        chosen.push(genes);
+    }
+    from_genes(cohort, &chosen, |genes, scaled| match components {
+        Some(components) => as_components(cohort, &scaled, components),
+        None => Ok(as_genes(cohort, genes, scaled)),
     })
 }
 
@@ -219,7 +259,7 @@ pub fn non_negative_factors(
         (1..=500).contains(&factors),
         "from 1 to 500",
     )?;
-    from_variable_genes(cohort, genes, |_, scaled| {
+    from_genes(cohort, &variable_genes(cohort, genes)?, |_, scaled| {
         Features::new(
             (1..=factors).map(|number| format!("NMF{number}")).collect(),
             crate::nmf::usages(scaled.panel(), factors),
@@ -229,21 +269,17 @@ pub fn non_negative_factors(
 
 /// For each cell type, the z-scores of its `genes` most [variable genes](variable_genes).
 pub fn scaled_genes(cohort: &Cohort<'_>, genes: usize) -> Result<Vec<Features>, Error> {
-    from_variable_genes(cohort, genes, |genes, scaled| {
-        Ok(Features {
-            names: genes.iter().map(|&gene| cohort.cells().genes()[gene].clone()).collect(),
-            values: Arc::new(Values::Genes(scaled)),
-        })
+    from_genes(cohort, &variable_genes(cohort, genes)?, |genes, scaled| {
+        Ok(as_genes(cohort, genes, scaled))
     })
 }
 
-fn from_variable_genes(
+fn from_genes(
     cohort: &Cohort<'_>,
-    count: usize,
+    genes: &[Vec<usize>],
     build: impl Fn(&[usize], ScaledGenes) -> Result<Features, Error> + Sync,
 ) -> Result<Vec<Features>, Error> {
     let progress = Progress::new(cohort.monitor(), "features", cohort.types().len());
-    let genes = variable_genes(cohort, count)?;
     let requests: Vec<_> = cohort.types().iter().zip(genes.iter().map(Vec::as_slice)).collect();
     cohort.map_panels(&requests, |index, panel| {
         progress.step()?;

@@ -53,7 +53,7 @@ pub use cohort::Cohort;
 pub use columns::Batches;
 pub use design::Design;
 pub use encoding::{Conversion, Encoding, Logs};
-pub use enrichment::{Enrichment, enrichment};
+pub use enrichment::{Enrichment, RankedEnrichment, enrichment, ranked_enrichment};
 pub use nnls::nnls;
 pub use overall::{OverallExpression, overall_expression};
 pub use pseudobulk::{Rows, pseudobulk};

@@ -144,6 +144,37 @@ impl Canvas {
         self.path(&data, &format!(r#"stroke="{colour}" stroke-width="{diameter}" stroke-linecap="round" stroke-opacity="{opacity}""#));
     }
 
+    /// A dot whose label shows when the pointer is on it.
+    pub fn labelled_dot(&mut self, [x, y]: [f64; 2], colour: &str, diameter: f64, label: &str) {
+        self.0 += &format!(
+            r#"<circle cx="{x:.1}" cy="{y:.1}" r="{:.1}" fill="{colour}" fill-opacity=".85"><title>{}</title></circle>"#,
+            diameter / 2.0,
+            escaped(label)
+        );
+    }
+
+    /// Draws with the origin moved to `corner`.
+    pub fn shifted<T>(&mut self, [x, y]: [f64; 2], draw: impl FnOnce(&mut Self) -> T) -> T {
+        self.0 += &format!(r#"<g transform="translate({x:.1} {y:.1})">"#);
+        let drawn = draw(self);
+        self.0 += "</g>";
+        drawn
+    }
+
+    /// A name and then its classes' colours, in one row. It returns the width.
+    pub fn key(&mut self, [x, y]: [f64; 2], key: &crate::Key) -> f64 {
+        let name = shortened(&key.name) + ":";
+        self.text([x, y], Anchor::Start, &name);
+        let labels: Vec<String> = key.classes.iter().map(|class| shortened(&class.0)).collect();
+        let entries: Vec<(&str, &str)> = labels
+            .iter()
+            .zip(&key.classes)
+            .map(|(label, class)| (label.as_str(), class.1.code()))
+            .collect();
+        self.legend([x + text_width(&name) + 8.0, y], &entries);
+        text_width(&name) + 8.0 + labels.iter().map(|label| 30.0 + text_width(label)).sum::<f64>()
+    }
+
     /// A grid of squares at `corner`, each `size` large, as one path per colour.
     pub fn tiles(
         &mut self,

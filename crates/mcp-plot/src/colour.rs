@@ -17,17 +17,28 @@ pub enum Colour {
     Black,
     /// For a background, such as a null distribution.
     Grey,
+    /// The fourth choice.
+    Purple,
+    /// The fifth choice.
+    Orange,
+    /// The sixth choice.
+    Sky,
 }
 
 impl Colour {
+    /// The colours of up to six classes.
+    pub const CLASSES: [Self; 6] =
+        [Self::Blue, Self::Vermilion, Self::Green, Self::Purple, Self::Orange, Self::Sky];
+
     pub(crate) fn code(self) -> &'static str {
-        ["#0072b2", "#d55e00", "#009e73", "#222", "#aaa"][self as usize]
+        ["#0072b2", "#d55e00", "#009e73", "#222", "#aaa", "#cc79a7", "#e69f00", "#56b4e9"]
+            [self as usize]
     }
 }
 
-/// From blue through near-white to red, in steps of lightness.
+/// From blue through grey to red, in steps of lightness. Zero is not white, which is where there are no data.
 const DIVERGING: [&str; 11] = [
-    "#0b3f78", "#2469ab", "#4c98c6", "#97c6df", "#d0e3ee", "#f0efed", "#f9d9c6", "#f2a886",
+    "#0b3f78", "#2469ab", "#4c98c6", "#97c6df", "#bcd5e4", "#d9d9d9", "#f0c9b3", "#f2a886",
     "#d8684f", "#b2232f", "#740a24",
 ];
 
@@ -51,4 +62,13 @@ pub(crate) fn colour_bar(canvas: &mut Canvas, [x, y]: [f64; 2], limit: f64, labe
             &rounded(side * limit + 0.0),
         );
     }
+}
+
+/// What some colours mean.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Key {
+    /// What the classes are of.
+    pub name: String,
+    /// Each class with its colour.
+    pub classes: Vec<(String, Colour)>,
 }

@@ -1,6 +1,9 @@
 //! Nodes and the links between them.
 
-use std::{collections::BTreeSet, f64::consts::TAU};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    f64::consts::TAU,
+};
 
 use crate::{
     Colour, Figure,
@@ -22,10 +25,59 @@ pub struct Arrow {
     pub is_solid: bool,
 }
 
+/// A network at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    /// What moment it is.
+    pub title: String,
+    /// The effects.
+    pub arrows: Vec<Arrow>,
+    /// The nodes' sizes, from 0 to 1. A node that is not listed has a middling one.
+    pub sizes: BTreeMap<String, f64>,
+}
+
 impl Figure {
     /// The arrows' nodes on a circle. `solid` and `dashed` say what each style means.
-    pub fn network(arrows: &[Arrow], [solid, dashed]: [&str; 2]) -> Self {
-        let arrows: Vec<_> = arrows
+    pub fn network(arrows: &[Arrow], styles: [&str; 2]) -> Self {
+        Self::networks(&[Snapshot { arrows: arrows.to_vec(), ..Snapshot::default() }], styles)
+    }
+
+    /// Networks in rows of two, with one scale of widths.
+    pub fn networks(snapshots: &[Snapshot], [solid, dashed]: [&str; 2]) -> Self {
+        let effects =
+            snapshots.iter().flat_map(|snapshot| &snapshot.arrows).map(|arrow| arrow.effect.abs());
+        let largest = effects.filter(|&effect| is_drawable(effect)).fold(1e-300, f64::max);
+        let mut canvas = Canvas::default();
+        canvas.legend(
+            [10.0, 12.0],
+            &[
+                ("positive effect", Colour::Vermilion.code()),
+                ("negative effect", Colour::Blue.code()),
+            ],
+        );
+        let key =
+            format!("Solid: {solid}. Dashed: {dashed}. The widest arrow is {}.", rounded(largest));
+        canvas.text([10.0, 29.0], Anchor::Start, &key);
+        let (mut right, mut top) = (20.0 + text_width(&key), 44.0);
+        for row in snapshots.chunks(2) {
+            let (mut left, mut height) = (0.0, 0.0f64);
+            for snapshot in row {
+                let size = canvas.shifted([left, top], |canvas| snapshot.draw(canvas, largest));
+                left += size[0];
+                height = height.max(size[1]);
+            }
+            right = right.max(left);
+            top += height;
+        }
+        canvas.finish([right, top])
+    }
+}
+
+impl Snapshot {
+    /// Returns the width and the height.
+    fn draw(&self, canvas: &mut Canvas, largest: f64) -> [f64; 2] {
+        let arrows: Vec<_> = self
+            .arrows
             .iter()
             .filter(|arrow| is_drawable(arrow.effect) && arrow.source != arrow.target)
             .collect();
@@ -33,21 +85,17 @@ impl Figure {
             arrows.iter().flat_map(|arrow| [&arrow.source, &arrow.target]),
         ));
         let (radius, labels) =
-            ((9.0 * nodes.len() as f64).max(90.0), widest(nodes.iter().copied()) + 24.0);
+            ((9.0 * nodes.len() as f64).max(90.0), widest(nodes.iter().copied()) + 28.0);
         // Few labels lie flat; many point outwards, so that neighbours do not collide.
         let is_radial = nodes.len() > 10;
-        let centre =
-            [(radius + labels).max(215.0), 48.0 + radius + if is_radial { labels } else { 16.0 }];
+        let centre = [radius + labels, 20.0 + radius + if is_radial { labels } else { 16.0 }];
         let angle = |name: &String| {
             TAU * (nodes.partition_point(|node| *node < name) as f64 + 0.5) / nodes.len() as f64
         };
         let place = |name: &String, radius: f64| {
             [centre[0] + radius * angle(name).sin(), centre[1] - radius * angle(name).cos()]
         };
-        let (largest, mut canvas) = (
-            arrows.iter().map(|arrow| arrow.effect.abs()).fold(1e-300, f64::max),
-            Canvas::default(),
-        );
+        canvas.title([centre[0], 10.0], std::slice::from_ref(&self.title));
         for arrow in &arrows {
             let [from, to] = [&arrow.source, &arrow.target].map(|name| place(name, radius));
             // Each arrow bends to its right, so an edge and its reverse do not overlap.
@@ -88,27 +136,21 @@ impl Figure {
         for &name in &nodes {
             let (is_right, outwards) = (angle(name) < TAU / 2.0, 90.0 - angle(name).to_degrees());
             let turn = if is_radial { outwards + if is_right { 0.0 } else { 180.0 } } else { 0.0 };
-            canvas.dots(&[place(name, radius)], INK, 11.0, 1.0);
+            let size =
+                self.sizes.get(name).filter(|size| (0.0..=1.0).contains(*size)).unwrap_or(&0.2);
+            canvas.dots(&[place(name, radius)], INK, (3.0 + 19.0 * size.sqrt()).round(), 0.8);
             canvas.turned(
-                place(name, radius + 14.0),
+                place(name, radius + 16.0),
                 if is_right { Anchor::Start } else { Anchor::End },
                 turn,
                 &shortened(name),
             );
         }
-        canvas.legend(
-            [10.0, 12.0],
-            &[
-                ("positive effect", Colour::Vermilion.code()),
-                ("negative effect", Colour::Blue.code()),
-            ],
-        );
-        let key =
-            format!("Solid: {solid}. Dashed: {dashed}. The widest arrow is {}.", rounded(largest));
-        canvas.text([10.0, 29.0], Anchor::Start, &key);
-        canvas.finish([(2.0 * centre[0]).max(20.0 + text_width(&key)), 2.0 * centre[1] - 44.0])
+        [2.0 * centre[0], 2.0 * centre[1] - 10.0]
     }
+}
 
+impl Figure {
     /// Columns of names under `headers`. Each link joins a name in the column that it gives to a name in
     /// the next.
     pub fn layers(headers: &[&str], links: &[(usize, String, String)]) -> Self {

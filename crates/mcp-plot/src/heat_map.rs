@@ -1,7 +1,7 @@
 use mcp_stats::stats;
 
 use crate::{
-    Figure,
+    Colour, Figure, Key,
     axis::is_drawable,
     canvas::{Anchor, Canvas, INK, shortened, text_width, widest},
     colour::{colour_bar, diverging},
@@ -24,12 +24,22 @@ pub struct HeatMap {
     /// Each with its group and its label.
     rows: Vec<(String, String, Vec<f64>)>,
     dots: Vec<[usize; 2]>,
+    /// A key, and each column's colour in it.
+    bar: Option<(Key, Vec<Option<Colour>>)>,
+    least_limit: f64,
 }
 
 impl HeatMap {
     /// No rows yet. `labels` say what the columns, the rows and the colours are.
     pub fn new(columns: Vec<String>, labels: [&str; 3]) -> Self {
-        Self { columns, labels: labels.map(Into::into), rows: Vec::new(), dots: Vec::new() }
+        Self {
+            columns,
+            labels: labels.map(Into::into),
+            rows: Vec::new(),
+            dots: Vec::new(),
+            bar: None,
+            least_limit: 0.0,
+        }
     }
 
     /// Adds a row. Consecutive rows of one group, unless that is empty, are bracketed and named.
@@ -52,6 +62,16 @@ impl HeatMap {
         );
     }
 
+    /// Adds a bar above the columns, with a colour for each that has a class.
+    pub fn bar(&mut self, key: Key, colours: Vec<Option<Colour>>) {
+        self.bar = Some((key, colours));
+    }
+
+    /// Keeps the darkest colours for values of at least this size, so that small ones look small.
+    pub fn cover(&mut self, limit: f64) {
+        self.least_limit = if is_drawable(limit) { limit } else { 0.0 };
+    }
+
     /// Draws it. The colours cover all but the most extreme values.
     pub fn figure(&self) -> Figure {
         let run = self.columns.len().div_ceil(MOST_COLUMNS).max(1);
@@ -64,13 +84,20 @@ impl HeatMap {
         let cells: Vec<_> = cells.filter(|cell| !cell.1.is_nan()).collect();
         let limit =
             stats::quantile(&mut Vec::from_iter(cells.iter().map(|cell| cell.1.abs())), 0.98);
-        let limit = format!("{limit:.1e}").parse().ok().filter(|&limit| limit > 0.0).unwrap_or(1.0);
+        let limit = format!("{:.1e}", limit.max(self.least_limit))
+            .parse()
+            .ok()
+            .filter(|&limit| limit > 0.0)
+            .unwrap_or(1.0);
 
         let count = self.columns.len().div_ceil(run);
         let is_square = self.columns.len() == self.rows.len();
         let width = if run == 1 { (420.0 / count as f64).clamp(12.0, 30.0) } else { 6.0 };
         let (size, mut canvas) = ([width, if is_square { width } else { 13.0 }], Canvas::default());
-        let (left, top) = (28.0 + widest(self.rows.iter().map(|row| &row.1)), 52.0);
+        let (left, top) = (
+            28.0 + widest(self.rows.iter().map(|row| &row.1)),
+            if self.bar.is_some() { 84.0 } else { 52.0 },
+        );
         let (right, bottom) = (left + width * count as f64, top + size[1] * self.rows.len() as f64);
         colour_bar(&mut canvas, [left, 4.0], limit, &self.labels[2]);
         canvas.tiles(
@@ -78,6 +105,16 @@ impl HeatMap {
             size,
             cells.iter().map(|&(at, value)| (at, diverging(value, limit))),
         );
+        let mut key_width = 0.0;
+        if let Some((key, colours)) = &self.bar {
+            key_width = canvas.key([left, 58.0], key);
+            let classes = colours.iter().step_by(run).take(count).enumerate();
+            canvas.tiles(
+                [left, 70.0],
+                [width, 10.0],
+                classes.filter_map(|(x, colour)| Some(([x, 0], (*colour)?.code()))),
+            );
+        }
         let dots = Vec::from_iter(self.dots.iter().map(|&[x, y]| {
             [left + width * ((x / run) as f64 + 0.5), top + size[1] * (y as f64 + 0.5)]
         }));
@@ -125,6 +162,7 @@ impl HeatMap {
             right + 18.0 + widest(self.rows.iter().map(|row| &row.0)),
             left + text_width(&self.labels[2]).max(150.0),
             2.0 * centre,
+            left + key_width,
         ];
         canvas.finish([ends.into_iter().fold(0.0, f64::max), below + 12.0])
     }

@@ -22,14 +22,15 @@ mod graphs;
 mod heat_map;
 mod map;
 mod page;
+mod panels;
 mod plot;
 
-pub use colour::Colour;
-pub use graphs::Arrow;
+pub use colour::{Colour, Key};
+pub use graphs::{Arrow, Snapshot};
 pub use heat_map::HeatMap;
 pub use map::Map;
 pub use page::{Page, rounded};
-pub use plot::{MOST_POINTS, Plot};
+pub use plot::{Dot, MOST_POINTS, Plot};
 
 /// A finished drawing.
 #[derive(Clone, Debug, PartialEq, Eq)]

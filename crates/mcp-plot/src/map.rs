@@ -12,6 +12,9 @@ const SIDE: f64 = 215.0;
 /// Squares along the longer side of a map.
 const SQUARES: std::ops::RangeInclusive<f64> = 30.0..=60.0;
 
+/// More values than this are averaged in squares.
+const MOST_POINTS: usize = 3000;
+
 /// Values at positions on one slide.
 #[derive(Clone, Debug)]
 pub struct Map {
@@ -20,6 +23,8 @@ pub struct Map {
     square: f64,
     squares: f64,
     sums: BTreeMap<[usize; 2], (f64, f64)>,
+    /// Each value at its place, in squares, if there are few enough to draw one by one.
+    points: Vec<[f64; 3]>,
 }
 
 impl Map {
@@ -30,7 +35,7 @@ impl Map {
         })
     }
 
-    /// Averages values, each given as x, y and value, in squares. The map spans the two corners in
+    /// Values, each given as x, y and value. Over 3,000 are averaged in squares. The map spans the two corners in
     /// `frame`, so that the maps of one slide line up.
     pub fn new(title: impl Into<String>, [low, high]: [[f64; 2]; 2], values: &[[f64; 3]]) -> Self {
         let squares = (values.len() as f64).sqrt().round().clamp(*SQUARES.start(), *SQUARES.end());
@@ -48,7 +53,20 @@ impl Map {
                 .or_default();
             *sum = (sum.0 + value, sum.1 + 1.0);
         }
-        Self { title: title.into(), square, squares, sums }
+        let mut points = Vec::new();
+        if values.len() <= MOST_POINTS {
+            points.extend(
+                values
+                    .iter()
+                    .map(|&[x, y, value]| [(x - low[0]) / square, (high[1] - y) / square, value]),
+            );
+            points.retain(|point| {
+                is_drawable(point[2])
+                    && point[..2].iter().all(|place| (0.0..=squares + 1e-6).contains(place))
+            });
+            sums.clear();
+        }
+        Self { title: title.into(), square, squares, sums, points }
     }
 }
 
@@ -73,6 +91,17 @@ impl Figure {
                 [SIDE / map.squares; 2],
                 map.sums.iter().map(|(&at, (sum, count))| (at, diverging(sum / count, limit))),
             );
+            let mut by_colour = BTreeMap::<&str, Vec<[f64; 2]>>::new();
+            for &[across, down, value] in &map.points {
+                by_colour
+                    .entry(diverging(value, limit))
+                    .or_default()
+                    .push([x + SIDE * across / map.squares, y + SIDE * down / map.squares]);
+            }
+            let diameter = (130.0 / (map.points.len() as f64).sqrt()).clamp(2.5, 5.0).round();
+            by_colour
+                .iter()
+                .for_each(|(colour, points)| canvas.dots(points, colour, diameter, 0.9));
             canvas.line(
                 &[[x, y], [x + SIDE, y], [x + SIDE, y + SIDE], [x, y + SIDE], [x, y]],
                 FAINT,

@@ -4,10 +4,13 @@ use crate::{Figure, canvas::escaped};
 
 const STYLE: &str = "body{font:16px/1.5 Helvetica,Arial,sans-serif;color:#222;max-width:1020px;margin:2em auto;padding:0 1em}\
 p,li,figcaption{max-width:50em;overflow-wrap:anywhere}h2{margin-top:1.8em;border-bottom:1px solid #ccc}\
-figure{margin:1.8em 0;break-inside:avoid}figure div,.wide{overflow-x:auto}svg{display:block}figcaption{font-size:14px;color:#444}\
+figure{margin:1.8em 0;break-inside:avoid}figure div,.wide{overflow-x:auto}svg{display:block;max-width:100%;height:auto}figcaption{font-size:14px;color:#444}\
 table{border-collapse:collapse;font-size:14px;margin:1em 0}th,td{padding:.25em .7em;border-bottom:1px solid #ddd;text-align:left;vertical-align:top}\
 .number{text-align:right;white-space:nowrap}.warning{border-left:4px solid #d55e00;background:#fdf1e8;padding:.5em .8em}\
-@media print{svg{max-width:100%;height:auto}}";
+details{margin:.6em 0}summary{cursor:pointer}li details{margin:0}";
+
+/// An item with a list of names that is longer than this shows its start, and unfolds.
+const LONGEST_ITEM: usize = 260;
 
 /// A number for a reader: whole numbers in full, others to about two significant digits.
 ///
@@ -56,10 +59,29 @@ impl Page {
         self.body += &format!("<p class=\"warning\">{}</p>\n", escaped(text));
     }
 
-    /// Adds a list.
+    /// Adds what `fill` adds, folded away under a title.
+    pub fn folded<T>(&mut self, title: &str, fill: impl FnOnce(&mut Self) -> T) -> T {
+        self.body += &format!("<details><summary>{}</summary>\n", escaped(title));
+        let filled = fill(self);
+        self.body += "</details>\n";
+        filled
+    }
+
+    /// Adds a list. Long items fold away.
     pub fn list(&mut self, items: impl IntoIterator<Item: ToString>) {
-        let items =
-            items.into_iter().map(|item| format!("<li>{}</li>", escaped(&item.to_string())));
+        let items = items.into_iter().map(|item| {
+            let text = item.to_string();
+            let has_names = text.matches("\", \"").count() > 8;
+            if text.chars().count() <= LONGEST_ITEM || !has_names {
+                return format!("<li>{}</li>", escaped(&text));
+            }
+            let start: String = text.chars().take(LONGEST_ITEM / 2).collect();
+            format!(
+                "<li><details><summary>{}…</summary>{}</details></li>",
+                escaped(&start),
+                escaped(&text)
+            )
+        });
         self.body += &format!("<ul>{}</ul>\n", String::from_iter(items));
     }
 

@@ -1,34 +1,44 @@
 use mcp_stats::stats;
 
-use crate::{
-    Colour, Figure,
-    axis::{Axis, is_drawable},
-    canvas::{Anchor, Canvas, FAINT, INK, shortened, text_width, through, widest, wrapped},
-};
+use crate::{Colour, Key, axis::is_drawable, canvas::shortened};
 
 /// More points than this are thinned evenly.
 pub const MOST_POINTS: usize = 800;
 const BINS: usize = 30;
-const MOST_COLUMNS: usize = 4;
-/// The inside of a panel.
-const WIDTH: f64 = 172.0;
-const HEIGHT: f64 = 135.0;
+
+/// A point with a size, and a label that shows when the pointer is on it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dot {
+    /// Its place.
+    pub at: [f64; 2],
+    /// Its label.
+    pub label: String,
+    /// Its colour.
+    pub colour: Colour,
+    /// Its area, relative to a usual dot's.
+    pub size: f64,
+}
 
 /// One panel with two axes. The [crate's example](crate) draws one.
 #[derive(Clone, Debug)]
 pub struct Plot {
-    title: String,
-    labels: [String; 2],
-    categories: Vec<String>,
-    layers: Vec<(Shape, Vec<[f64; 2]>, Colour)>,
+    pub(crate) title: String,
+    pub(crate) labels: [String; 2],
+    pub(crate) categories: Vec<String>,
+    pub(crate) layers: Vec<(Shape, Vec<[f64; 2]>, Colour)>,
+    pub(crate) dots: Vec<Dot>,
     /// Each with its axis, value and label.
-    marks: Vec<(usize, f64, String)>,
+    pub(crate) marks: Vec<(usize, f64, String)>,
+    pub(crate) key: Option<Key>,
+    /// For a logarithmic x axis, the distance within which it is nearly linear.
+    pub(crate) knee: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Shape {
+pub(crate) enum Shape {
     Points,
     Line,
+    Hairline,
     Area,
 }
 
@@ -41,6 +51,9 @@ impl Plot {
             categories: Vec::new(),
             layers: Vec::new(),
             marks: Vec::new(),
+            dots: Vec::new(),
+            key: None,
+            knee: None,
         }
     }
 
@@ -60,6 +73,61 @@ impl Plot {
     /// Adds dots; of over 800, an even selection.
     pub fn points(self, points: &[[f64; 2]], colour: Colour) -> Self {
         self.layer(Shape::Points, points.iter().copied(), colour)
+    }
+
+    /// Adds labelled dots; of over 800, an even selection.
+    pub fn dots(mut self, dots: Vec<Dot>) -> Self {
+        let step = dots.len().div_ceil(MOST_POINTS).max(1);
+        self.dots.extend(
+            dots.into_iter().filter(|dot| dot.at.into_iter().all(is_drawable)).step_by(step),
+        );
+        self
+    }
+
+    /// Adds a faint line, such as one that joins the samples of a donor.
+    pub fn join(self, points: &[[f64; 2]]) -> Self {
+        self.layer(Shape::Hairline, points.iter().copied(), Colour::Grey)
+    }
+
+    /// Says what the colours mean. A figure shows the first key of its panels.
+    pub fn with_key(self, key: Option<Key>) -> Self {
+        Self { key, ..self }
+    }
+
+    /// Names the places 0, 1, ... on the x axis.
+    pub fn with_categories(self, names: &[String]) -> Self {
+        Self { categories: names.iter().map(|name| shortened(name)).collect(), ..self }
+    }
+
+    /// Makes the x axis logarithmic from its lowest value, and nearly linear within `knee` of that.
+    pub fn with_log_x(self, knee: f64) -> Self {
+        Self { knee: Some(knee).filter(|&knee| is_drawable(knee) && knee > 1e-100), ..self }
+    }
+
+    /// Adds half a violin: the values' density, from `x` to at most `reach` beside it.
+    pub fn violin(self, x: f64, reach: f64, values: &[f64], colour: Colour) -> Self {
+        let mut values: Vec<f64> =
+            values.iter().copied().filter(|&value| is_drawable(value)).collect();
+        let [low, median, high] =
+            [0.005, 0.5, 0.995].map(|share| stats::quantile(&mut values, share));
+        let step = (high - low) / (BINS - 1) as f64;
+        let mut counts = [0.0; BINS + 2];
+        for value in values.iter().filter(|value| (low..=high).contains(value)) {
+            counts[1 + (((value - low) / step).round() as usize).min(BINS - 1)] += 1.0;
+        }
+        let density: Vec<f64> =
+            counts.windows(3).map(|near| near[0] + 2.0 * near[1] + near[2]).collect();
+        let most = density.iter().copied().fold(1.0, f64::max);
+        let edge = density
+            .iter()
+            .enumerate()
+            .map(|(bin, density)| [x + reach * density / most, low + step * bin as f64]);
+        let outline: Vec<[f64; 2]> =
+            [[x, low]].into_iter().chain(edge).chain([[x, high]]).collect();
+        let with_area = self.layer(Shape::Area, outline.iter().copied(), colour);
+        with_area
+            .layer(Shape::Hairline, outline, colour)
+            .line(&[[x, median], [x + reach, median]], colour)
     }
 
     /// Adds a line through points.
@@ -126,131 +194,5 @@ impl Plot {
     pub fn mark_y(mut self, y: f64, label: impl Into<String>) -> Self {
         self.marks.extend(is_drawable(y).then(|| (1, y, label.into())));
         self
-    }
-
-    fn axis(&self, axis: usize, pixels: [f64; 2]) -> Axis {
-        let drawn = self.layers.iter().flat_map(|layer| &layer.1).map(|point| point[axis]);
-        let marked = self.marks.iter().filter(|mark| mark.0 == axis).map(|mark| mark.1);
-        let groups = [-0.5, self.categories.len() as f64 - 0.5]
-            .into_iter()
-            .filter(|_| axis == 0 && !self.categories.is_empty());
-        Axis::new(drawn.chain(marked).chain(groups), pixels)
-    }
-
-    /// The height of the x axis's tick labels, and whether they must stand upright.
-    fn tick_room(&self, width: f64) -> (f64, bool) {
-        let is_crowded = (widest(&self.categories) + 6.0) * self.categories.len() as f64 > width;
-        (if is_crowded { widest(&self.categories) + 10.0 } else { 20.0 }, is_crowded)
-    }
-
-    fn draw(&self, canvas: &mut Canvas, [left, top]: [f64; 2], width: f64, margin: f64) {
-        let (right, bottom) = (left + width, top + HEIGHT);
-        let [x, y] = [self.axis(0, [left, right]), self.axis(1, [bottom, top])];
-        for (axis, value, label) in &self.marks {
-            let (colour, [across, up]) = (
-                if label.is_empty() { FAINT } else { Colour::Vermilion.code() },
-                [x.place(*value), y.place(*value)],
-            );
-            let ends = if *axis == 0 {
-                [[across, bottom], [across, top]]
-            } else {
-                [[left, up], [right, up]]
-            };
-            canvas.line(&ends, colour, if label.is_empty() { 0.7 } else { 1.5 });
-            match axis {
-                0 if across > left + width / 2.0 => {
-                    canvas.text([across - 4.0, top + 6.0], Anchor::End, label)
-                }
-                0 => canvas.text([across + 4.0, top + 6.0], Anchor::Start, label),
-                _ => canvas.text([right, up - 8.0], Anchor::End, label),
-            }
-        }
-        for (shape, points, colour) in &self.layers {
-            let (placed, colour) = (
-                Vec::from_iter(points.iter().map(|point| [x.place(point[0]), y.place(point[1])])),
-                colour.code(),
-            );
-            match shape {
-                Shape::Points if placed.len() > 150 => canvas.dots(&placed, colour, 2.4, 0.6),
-                Shape::Points => canvas.dots(&placed, colour, 4.6, 0.85),
-                Shape::Line => canvas.line(&placed, colour, 1.6),
-                Shape::Area => canvas.path(
-                    &through(&placed),
-                    &format!(
-                        r#"fill="{colour}" fill-opacity="{}""#,
-                        if colour == Colour::Grey.code() { 1.0 } else { 0.22 }
-                    ),
-                ),
-            }
-        }
-        canvas.line(&[[left, top], [left, bottom], [right, bottom]], INK, 1.0);
-        let (room, is_upright) = self.tick_room(width);
-        let groups =
-            self.categories.iter().enumerate().map(|(at, name)| (x.place(at as f64), name.clone()));
-        let mut ticks = if self.categories.is_empty() { x.ticks() } else { groups.collect() };
-        if self.categories.is_empty()
-            && ticks.iter().map(|tick| text_width(&tick.1) + 6.0).sum::<f64>() > width
-        {
-            ticks = ticks.into_iter().step_by(2).collect();
-        }
-        for (at, label) in ticks {
-            canvas.line(&[[at, bottom], [at, bottom + 3.0]], INK, 1.0);
-            match is_upright {
-                true => canvas.turned([at, bottom + 6.0], Anchor::End, 90.0, &label),
-                false => canvas.text([at, bottom + 11.0], Anchor::Middle, &label),
-            }
-        }
-        for (at, label) in y.ticks() {
-            canvas.line(&[[left - 3.0, at], [left, at]], INK, 1.0);
-            canvas.text([left - 5.0, at], Anchor::End, &label);
-        }
-        canvas.title([left + width / 2.0, top - 10.0], &wrapped(&self.title, width));
-        for (row, line) in wrapped(&self.labels[0], width + 20.0).iter().enumerate() {
-            canvas.text(
-                [left + width / 2.0, bottom + room + 6.0 + 13.0 * row as f64],
-                Anchor::Middle,
-                line,
-            );
-        }
-        for (row, line) in wrapped(&self.labels[1], HEIGHT + 20.0).iter().rev().enumerate() {
-            canvas.turned(
-                [left - margin - 16.0 - 13.0 * row as f64, top + HEIGHT / 2.0],
-                Anchor::Middle,
-                90.0,
-                line,
-            );
-        }
-    }
-}
-
-impl Figure {
-    /// Plots in rows of up to four, each with its own axes.
-    pub fn panels(plots: &[Plot]) -> Self {
-        let most = |measure: &dyn Fn(&Plot) -> f64| plots.iter().map(measure).fold(0.0, f64::max);
-        let lines = |text: &str, width: f64| 13.0 * wrapped(text, width).len() as f64;
-        let width = most(&|plot| 14.0 * plot.categories.len() as f64).max(if plots.len() == 1 {
-            260.0
-        } else {
-            WIDTH
-        });
-        let numbers =
-            most(&|plot| widest(plot.axis(1, [0.0; 2]).ticks().iter().map(|tick| &tick.1)));
-        let left = numbers + 14.0 + most(&|plot| lines(&plot.labels[1], HEIGHT + 20.0));
-        let top = 10.0 + most(&|plot| lines(&plot.title, width));
-        let bottom =
-            8.0 + most(&|plot| plot.tick_room(width).0 + lines(&plot.labels[0], width + 20.0));
-        let size = [left + width + 14.0, top + HEIGHT + bottom];
-        let fitting = ((1000.0 / size[0]) as usize).clamp(1, MOST_COLUMNS);
-        let rows = plots.len().div_ceil(fitting).max(1);
-        let (columns, mut canvas) = (plots.len().div_ceil(rows).max(1), Canvas::default());
-        for (at, plot) in plots.iter().enumerate() {
-            plot.draw(
-                &mut canvas,
-                [left + size[0] * (at % columns) as f64, top + size[1] * (at / columns) as f64],
-                width,
-                numbers,
-            );
-        }
-        canvas.finish([size[0] * columns as f64, size[1] * rows as f64])
     }
 }

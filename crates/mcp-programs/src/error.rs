@@ -6,6 +6,9 @@ use crate::Note;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The programs could not be followed over time.
+    #[error("cannot follow the programs over time; `time = \"\"` skips that: {0}")]
+    OverTime(Box<dyn std::error::Error + Send + Sync>),
     /// A name, shape or setting is wrong, or the monitor cancelled.
     #[error(transparent)]
     Input(#[from] mcp_core::Error),

@@ -39,15 +39,20 @@ pub use dependence::Dependence;
 pub use discovery::Discovery;
 pub use error::Error;
 pub use evidence::{
+    findings::Findings,
     flags::Flag,
-    phenotype::Association,
+    phenotype::{Association, Contrast},
     regions::RegionModel,
-    replication::{HeldOut, Validation},
+    replication::Replication,
+    survey::Correlate,
+    validation::{HeldOut, Validation},
 };
 pub use fit::{
     Fit,
     all_genes::GeneEffect,
+    compare::{Counterpart, Likeness},
     program::{Candidate, Direction, Gene, Part, PartnerTest, Program},
+    sample_scores::SampleScores,
     scores::Scores,
 };
 pub use genes::{

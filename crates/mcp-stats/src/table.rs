@@ -122,6 +122,20 @@ impl<'a> Table<'a> {
         self
     }
 
+    /// The same table with its own copy of every text.
+    pub fn into_owned(self) -> Table<'static> {
+        let own = |value| match value {
+            Value::Text(text) => Value::Text(text.into_owned().into()),
+            Value::Number(number) => Value::Number(number),
+            Value::Flag(flag) => Value::Flag(flag),
+        };
+        Table {
+            name: self.name,
+            header: self.header,
+            values: self.values.into_iter().map(own).collect(),
+        }
+    }
+
     /// The same table under another name.
     pub fn named(self, name: &str) -> Self {
         Self { name: name.into(), ..self }

@@ -5,9 +5,9 @@ mod common;
 use std::{path::PathBuf, process::ExitCode};
 
 use mcp_suite::{
-    dialogue::{Annotated, Pipeline, Settings},
+    dialogue::{Annotated, Pipeline, Saved},
     expr::simulate::Simulation,
-    io::{CellFile, read_gmt},
+    io::{self, CellFile, read_gmt},
 };
 
 /// Finds multicellular programs: gene sets in different cell types that vary together across samples or niches.
@@ -16,6 +16,9 @@ struct Arguments {
     /// An .h5ad file, a 10x folder or .h5 file, or a text matrix [default: a simulated cohort or tissue]
     #[arg(long)]
     input: Option<PathBuf>,
+    /// Scores the input with this saved fit, in place of fitting it
+    #[arg(long, requires = "input", value_name = "FIT.CBOR")]
+    apply: Option<PathBuf>,
     /// A GMT file of gene sets to test the signatures against
     #[arg(long)]
     gene_sets: Option<PathBuf>,
@@ -27,8 +30,12 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    common::main(|Arguments { input, gene_sets, common, out }| {
-        let (settings, bar): (Settings, _) = (common.settings()?, common::Bar::new()?);
+    common::main(|Arguments { input, apply, gene_sets, common, out }| {
+        let saved = apply.as_ref().map(io::load::<Saved>).transpose()?;
+        // A saved fit's own settings name the columns, unless others are given.
+        let settings = common
+            .settings(saved.as_ref().map(|saved| saved.settings.clone()).unwrap_or_default())?;
+        let bar = common::Bar::new()?;
         let pipeline = Pipeline::new(&settings)?.with_monitor(&bar);
         let sets = gene_sets.as_ref().map(read_gmt).transpose()?.unwrap_or_default();
         let pairs = common.pairs()?.unwrap_or_default();
@@ -37,11 +44,19 @@ fn main() -> ExitCode {
             None if settings.niches.is_some() => Simulation::tissue().run()?.cells,
             None => Simulation::default().run()?.cells,
         };
-        let mut output = common.output(&out, [&input, &gene_sets])?;
+        let mut output = common.output(&out, &[&input, &gene_sets, &apply])?;
         pipeline.check_output(&mut output, &cells, Annotated { sets: &sets, pairs: &pairs })?;
 
-        let fit = pipeline.fit(&cells).map_err(common::about(&input))?;
-        let results = pipeline.results(&fit, &cells)?.with_gene_sets(&sets)?.with_pairs(&pairs)?;
+        let fit;
+        let results = match &saved {
+            Some(saved) => pipeline.apply(&saved.fit, &cells),
+            None => {
+                fit = pipeline.fit(&cells).map_err(common::about(&input))?;
+                pipeline.results(&fit, &cells)
+            }
+        };
+        let results =
+            results.map_err(common::about(&input))?.with_gene_sets(&sets)?.with_pairs(&pairs)?;
         results.write(output)?;
         bar.finish(&results, &out);
         Ok(())

@@ -31,7 +31,8 @@ struct Arguments {
 
 fn main() -> ExitCode {
     common::main(|Arguments { input, prior: prior_file, robustness, common, out }| {
-        let (mut settings, bar): (Settings, _) = (common.settings()?, common::Bar::new()?);
+        let mut settings = common.settings(Settings::default())?;
+        let bar = common::Bar::new()?;
         settings.values = settings.values.or(input.is_none().then_some(Values::Abundances));
         let pipeline = Pipeline::new(&settings)?.with_monitor(&bar);
         let mut prior =
@@ -58,7 +59,7 @@ fn main() -> ExitCode {
             (None, None, None) => pipeline.courses(&Simulation::default().run()?.table()?),
         };
         let courses = courses.map_err(common::about(&input))?;
-        let mut output = common.output(&out, [&input, &prior_file])?;
+        let mut output = common.output(&out, &[&input, &prior_file])?;
         pipeline.check_output(&mut output, &courses, signalling.as_ref())?;
 
         let fit = pipeline.fit(&courses, prior.as_ref())?;

@@ -1,6 +1,7 @@
 //! Error rates and power of DIALOGUE on simulated cohorts, and on programs planted in real ones.
 
 mod checks;
+mod findings;
 mod hard;
 mod null;
 mod recovery;
@@ -104,5 +105,6 @@ fn main() -> Outcome {
     spelling::run(&arguments)?;
     recovery::run(&arguments)?;
     hard::run(&arguments)?;
+    findings::run(&arguments)?;
     checks::run(&arguments)
 }

@@ -17,7 +17,6 @@ use gp_core::Kernel;
 use mcp_stats::{Monitor, Seed, stats};
 use rayon::prelude::*;
 
-pub(crate) use observations::basis;
 pub use observations::{Observations, Response};
 
 use crate::{Edge, Error, Mask, Settings};

@@ -121,7 +121,7 @@ impl Observations {
     }
 
     /// Each run's level.
-    pub(crate) fn levels(&self) -> Vec<Vec<f64>> {
+    pub(super) fn levels(&self) -> Vec<Vec<f64>> {
         let indicator = |samples: &Vec<usize>| {
             self.runs.iter().map(|&run| f64::from(run == self.runs[samples[0]])).collect()
         };
@@ -170,7 +170,7 @@ impl Observations {
     }
 
     /// A smooth curve for each run, beside some nuisance and further parts.
-    pub(crate) fn mixture(
+    pub(super) fn mixture(
         &self,
         kernel: Option<&dyn gp_core::Kernel>,
         nuisance: Vec<Vec<f64>>,
@@ -186,7 +186,7 @@ impl Observations {
     }
 }
 
-pub(crate) fn basis(regressors: Vec<Vec<f64>>) -> Basis {
+pub(super) fn basis(regressors: Vec<Vec<f64>>) -> Basis {
     let mut basis = Basis::default();
     for regressor in regressors {
         basis.push(regressor);

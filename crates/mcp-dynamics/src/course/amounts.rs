@@ -30,7 +30,7 @@ impl Course {
         let are_counts = self.kind == Values::Counts;
         let link = match whole {
             Some(whole) => Link::Logit(whole),
-            None if self.values.min() < 0.0 => Link::Identity,
+            None if self.are_scores || self.values.min() < 0.0 => Link::Identity,
             None => Link::Log,
         };
         let values = match link {

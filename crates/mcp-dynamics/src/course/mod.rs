@@ -82,10 +82,31 @@ pub struct Course {
     kind: Values,
     /// Whether the kind was recognised from the numbers, and not given.
     is_kind_guessed: bool,
+    /// Whether the values are scores, which have no logarithm even if none is negative.
+    are_scores: bool,
     notes: Vec<Note>,
 }
 
 impl Course {
+    /// One signed series, such as a program's scores, from each sample's time, subject and value.
+    pub(crate) fn of_scores(name: &str, mut samples: Vec<(f64, Option<usize>, f64)>) -> Self {
+        samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Self {
+            group: None,
+            source: mcp_core::Source::default(),
+            subject_column: None,
+            names: vec![name.into()],
+            known_names: Vec::new(),
+            times: samples.iter().map(|sample| sample.0).collect(),
+            subjects: samples.iter().map(|sample| sample.1).collect(),
+            values: DMatrix::from_iterator(samples.len(), 1, samples.iter().map(|sample| sample.2)),
+            kind: Values::Abundances,
+            is_kind_guessed: false,
+            are_scores: true,
+            notes: Vec::new(),
+        }
+    }
+
     /// Its label in the column of groups, if the layout has one.
     pub fn group(&self) -> Option<&str> {
         self.group.as_deref()

@@ -21,7 +21,7 @@ impl Course {
     }
 
     /// One sample for each subject and time: several libraries of one sample are no independent evidence.
-    pub(super) fn by_subject(&self) -> Self {
+    pub(crate) fn by_subject(&self) -> Self {
         let labels =
             self.subjects.iter().enumerate().map(|(sample, subject)| subject.unwrap_or(sample));
         self.pooled(&Vec::from_iter(labels))

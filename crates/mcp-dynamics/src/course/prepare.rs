@@ -36,13 +36,6 @@ impl Course {
             .kind
             .whole()
             .filter(|_| !(rules.scale == Scaling::None && self.kind == Values::Counts));
-        if whole.is_some()
-            && self.kind == Values::Counts
-            && self.is_kind_guessed
-            && self.names.len() == 2
-        {
-            return Err(Error::TwoColumnsOfCounts { columns: self.names.clone() });
-        }
         let (kept, empty): (Vec<usize>, Vec<usize>) = (0..self.times.len())
             .partition(|&sample| whole.is_none() || self.values.row(sample).sum() > 0.0);
         if !empty.is_empty() {
@@ -51,6 +44,13 @@ impl Course {
         let mut course = self.select(&kept);
         Data::check_size(kept.len(), self.names.len())?;
         Data::check_times(&course.times)?;
+        if whole.is_some()
+            && self.kind == Values::Counts
+            && self.is_kind_guessed
+            && self.names.len() == 2
+        {
+            return Err(Error::TwoColumnsOfCounts { columns: self.names.clone() });
+        }
 
         // A constant count is no series either, although its share moves with the others.
         let measured = Measured::new(&course, whole, false);

@@ -249,6 +249,7 @@ impl Tabulated {
             values,
             kind,
             is_kind_guessed: given.is_none(),
+            are_scores: false,
             notes,
         };
         if given.is_some() || !as_given {

@@ -30,7 +30,30 @@ pub struct Association {
     pub effects: Vec<(String, f64)>,
     /// The reference class, if the phenotype has classes.
     pub reference: Option<String>,
+    /// The column that was tested.
+    pub phenotype: String,
+    /// Every pair of classes, if there are at most 12 and, in niches, each slide has one.
+    pub contrasts: Vec<Contrast>,
+    /// For two classes, the chance that a sample of the second has a higher mean score than one of the reference.
+    pub auroc: Option<f64>,
 }
+
+/// One class of a phenotype against another.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Contrast {
+    /// The class, and the one that it is compared with.
+    pub classes: [String; 2],
+    /// Their difference, in standard deviations of the score.
+    pub effect: f64,
+    /// The two-sided p-value.
+    pub p_value: f64,
+    /// The same, adjusted over the phenotype's pairs by Holm's method.
+    pub adjusted: f64,
+}
+
+/// More classes than this have too many pairs to read.
+const MOST_COMPARED: usize = 12;
 
 impl Association {
     /// The table `phenotype`, with a row for each term. An empty `cell_type` is all members together.
@@ -59,18 +82,67 @@ impl Association {
                     term.into(),
                     effect.into(),
                     reference,
+                    (&one.phenotype).into(),
+                    one.auroc.unwrap_or(f64::NAN).into(),
                 ]);
             }
         }
         Table::from_rows(
             "phenotype",
-            ["program", "cell_type", "p_value", "f", "df", "cells", "term", "effect", "reference"],
+            [
+                "program",
+                "cell_type",
+                "p_value",
+                "f",
+                "df",
+                "cells",
+                "term",
+                "effect",
+                "reference",
+                "phenotype",
+                "auroc",
+            ],
             rows,
         )
     }
 
-    /// The outcome in a sentence, for a phenotype of this name.
-    pub fn sentence(&self, phenotype: &str) -> String {
+    /// The table `contrasts`.
+    pub fn contrast_table(all: &[Self]) -> Table<'_> {
+        let mut rows = Vec::new();
+        for one in all {
+            for Contrast { classes: [class, against], effect, p_value, adjusted } in &one.contrasts
+            {
+                rows.push([
+                    (&one.program).into(),
+                    one.cell_type.as_deref().unwrap_or_default().into(),
+                    (&one.phenotype).into(),
+                    class.into(),
+                    against.into(),
+                    (*effect).into(),
+                    (*p_value).into(),
+                    (*adjusted).into(),
+                ]);
+            }
+        }
+        Table::from_rows(
+            "contrasts",
+            [
+                "program",
+                "cell_type",
+                "phenotype",
+                "class",
+                "against",
+                "effect",
+                "p_value",
+                "adjusted",
+            ],
+            rows,
+        )
+    }
+
+    /// The outcome in a sentence.
+    pub fn sentence(&self) -> String {
+        let phenotype = &self.phenotype;
         const LEVEL: f64 = 0.05;
         let program = &self.program;
         let Some(p) = self.test.map(|test| test.p_value) else {
@@ -146,7 +218,11 @@ impl Fit {
         };
         let mut jobs = Vec::new();
         for program in self.programs() {
-            jobs.extend(program.parts.iter().map(|part| (&program.name, Some(&part.cell_type))));
+            let present = program
+                .parts
+                .iter()
+                .filter(|part| scores.cell_types().position(&part.cell_type).is_some());
+            jobs.extend(present.map(|part| (&program.name, Some(&part.cell_type))));
             jobs.push((&program.name, None));
         }
         jobs.into_par_iter().map(|(program, cell_type)| study.test(program, cell_type)).collect()
@@ -182,11 +258,17 @@ impl Study<'_> {
             cells: cells.len(),
             test: None,
             effects: Vec::new(),
+            phenotype: self.name.into(),
+            contrasts: Vec::new(),
+            auroc: None,
             reference: match mcp_expr::Reading::of(&tested) {
                 mcp_expr::Reading::Classes { reference, .. } => Some(reference),
                 _ => None,
             },
         };
+        if cells.is_empty() {
+            return Ok(association);
+        }
         let model = self.model(&response, &cells, &groups)?.fixed(self.name, tested.clone())?;
         let fit = match model.fit(Criterion::Reml) {
             Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => {
@@ -206,7 +288,17 @@ impl Study<'_> {
         } else {
             let by_donor =
                 groups.donors.as_ref().map_or(by_sample, |donors| distinct_cases(donors, &tested));
-            limited(test, by_sample.min(by_donor))
+            let test = limited(test, by_sample.min(by_donor));
+            if let (Some(test), Column::Categorical(labels)) = (test, &tested) {
+                association.contrasts = contrasts(
+                    &fit,
+                    labels,
+                    &regressors,
+                    by_sample.min(by_donor).saturating_sub(test.numerator_df + 1) as f64,
+                );
+                association.auroc = auroc(&response, &groups.samples, labels);
+            }
+            test
         };
         Ok(association)
     }
@@ -302,8 +394,51 @@ impl Study<'_> {
     }
 }
 
+/// Each pair of classes, with at most `most_df` degrees of freedom.
+fn contrasts(
+    fit: &mcp_mixed::MixedFit,
+    labels: &Factor,
+    regressors: &[(String, Vec<f64>)],
+    most_df: f64,
+) -> Vec<Contrast> {
+    let classes = labels.classes();
+    let mut all = Vec::new();
+    for second in (1..classes.len()).filter(|_| classes.len() <= MOST_COMPARED) {
+        for first in 0..second {
+            let mut weights = vec![(regressors[second - 1].0.as_str(), 1.0)];
+            if first > 0 {
+                weights.push((regressors[first - 1].0.as_str(), -1.0));
+            }
+            let Ok(test) = fit.contrast(&weights) else { continue };
+            all.push(Contrast {
+                classes: [second, first].map(|at| labels.levels()[classes[at]].clone()),
+                effect: test.estimate,
+                p_value: stats::t_two_sided(test.estimate / test.std_error, test.df.min(most_df)),
+                adjusted: 1.0,
+            });
+        }
+    }
+    let adjusted = stats::holm(&Vec::from_iter(all.iter().map(|contrast| contrast.p_value)));
+    all.iter_mut().zip(adjusted).for_each(|(contrast, adjusted)| contrast.adjusted = adjusted);
+    all
+}
+
+/// `None` unless there are two classes, and each sample has one.
+fn auroc(response: &[f64], samples: &Factor, labels: &Factor) -> Option<f64> {
+    let [_, second] = labels.classes()[..] else { return None };
+    let (mut means, mut is_second) = (Vec::new(), Vec::new());
+    for cells in samples.groups() {
+        if cells.iter().any(|&cell| labels.code(cell) != labels.code(cells[0])) {
+            return None;
+        }
+        means.push(cells.iter().map(|&cell| response[cell]).sum::<f64>() / cells.len() as f64);
+        is_second.push(labels.code(cells[0]) == Some(second));
+    }
+    Some(stats::auroc(&means, &is_second))
+}
+
 /// The different pairs of a group and a value.
-fn distinct_cases(groups: &Factor, values: &Column) -> usize {
+pub(super) fn distinct_cases(groups: &Factor, values: &Column) -> usize {
     let value = |row: usize| match values {
         Column::Numeric(numbers) => (numbers[row] + 0.0).to_bits(),
         Column::Categorical(labels) => labels.code(row).unwrap_or(0) as u64,
@@ -315,7 +450,7 @@ fn distinct_cases(groups: &Factor, values: &Column) -> usize {
 }
 
 /// A test with at most the degrees of freedom of so many cases; none if they leave none.
-fn limited(mut test: FTest, cases: usize) -> Option<FTest> {
+pub(super) fn limited(mut test: FTest, cases: usize) -> Option<FTest> {
     let most = cases.checked_sub(test.numerator_df + 1).filter(|&most| most > 0)? as f64;
     if test.denominator_df > most {
         (test.denominator_df, test.p_value) =

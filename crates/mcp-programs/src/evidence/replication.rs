@@ -1,113 +1,89 @@
-//! The paper's checks of a fit to niches, on other slides.
+//! Whether a program's cell types still go together in data that it was not fitted to.
 
-use mcp_core::{Cells, Table, stats};
-use mcp_expr::{
-    Cohort,
-    features::{self, Features},
+use mcp_core::{
+    Cells, Surrogates, Table, Units, View,
+    linalg::{Basis, Operand, columns, dot, normalise},
+    stats,
 };
-use mcp_spatial::{
-    Tissue,
-    validation::{Adjacency, neighbour_auroc},
-};
+use mcp_expr::Cohort;
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::{Error, Fit, Placement, Program, Rules, Scores, in_niches, niches::tissue};
+use crate::{Dependence, Error, Fit, Placement, Program, Rules, Scores, in_niches};
 
-/// How well a fit describes two cell types on slides that it has not seen.
+/// With fewer units in common, two types have no correlation to speak of.
+const FEWEST_UNITS: usize = 4;
+
+/// One program in new data.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Validation {
-    /// The two types.
-    pub cell_types: [String; 2],
-    /// The programs that both take part in.
-    pub programs: Vec<HeldOut>,
-    /// The AUROC with which distance between the cells' z-scores in those programs tells adjacent
-    /// pairs from distant ones. Programs weigh more the better they correlated in the fit.
-    pub adjacency: f64,
-    /// The same for the first 20 PCs of all the cells together.
-    pub adjacency_pcs: f64,
-    /// The same for the z-scored variable genes.
-    pub adjacency_genes: f64,
-    /// For each variable gene: the correlation of the two types' means over niches, to compare with
-    /// [`HeldOut::correlation`]. NaN for one that does not vary.
-    pub gene_correlations: Vec<f64>,
-    /// The same for each of the PCs.
-    pub pc_correlations: Vec<f64>,
-    /// The same for each of 10 non-negative factors of all the cells together.
-    pub nmf_correlations: Vec<f64>,
-}
-
-/// One program of a [`Validation`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct HeldOut {
-    /// Its name.
+pub struct Replication {
+    /// The program.
     pub program: String,
-    /// The correlation of the two types' mean scores over the niches that have both, within slides.
+    /// The mean correlation between its cell types over the new samples or niches, beyond their covariates,
+    /// batches and slides. NaN if fewer than two of its types are there, or too few samples.
     pub correlation: f64,
-    /// The AUROC with which the other type's cells within half a diameter predict that a cell's score
-    /// is in the top fifth; the mean of both directions.
-    pub micro: f64,
-    /// The same within three diameters.
-    pub macro_: f64,
+    /// The one-sided p-value, against the same null model as that of the search.
+    pub p_value: f64,
 }
 
-impl Validation {
-    /// The table `validation`, with a row for each pair of types and each of its programs.
+impl Replication {
+    /// The table `replication`.
     pub fn table(all: &[Self]) -> Table<'_> {
-        let rows = all.iter().flat_map(|pair| {
-            pair.programs.iter().map(move |one| {
-                let [r, micro, macro_, programs, pcs, genes] = [
-                    one.correlation,
-                    one.micro,
-                    one.macro_,
-                    pair.adjacency,
-                    pair.adjacency_pcs,
-                    pair.adjacency_genes,
-                ]
-                .map(Into::into);
-                let [first, second] = pair.cell_types.each_ref().map(Into::into);
-                let best = |all: &Vec<f64>| all.iter().copied().fold(f64::NAN, f64::max).into();
-                let [gene, pc, nmf] =
-                    [&pair.gene_correlations, &pair.pc_correlations, &pair.nmf_correlations]
-                        .map(best);
-                [
-                    first,
-                    second,
-                    (&one.program).into(),
-                    r,
-                    micro,
-                    macro_,
-                    programs,
-                    pcs,
-                    genes,
-                    gene,
-                    pc,
-                    nmf,
-                ]
-            })
-        });
-        let header = [
-            "cell_type",
-            "partner",
-            "program",
-            "correlation",
-            "micro_auroc",
-            "macro_auroc",
-            "adjacency_auroc",
-            "adjacency_pcs",
-            "adjacency_genes",
-            "best_gene",
-            "best_pc",
-            "best_nmf",
-        ];
-        Table::from_rows("validation", header, rows)
+        let rows = all
+            .iter()
+            .map(|one| [(&one.program).into(), one.correlation.into(), one.p_value.into()]);
+        Table::from_rows("replication", ["program", "correlation", "p_value"], rows)
+    }
+
+    /// The outcome in a sentence.
+    pub fn sentence(&self) -> String {
+        let Self { program, correlation, p_value } = self;
+        match *p_value {
+            p if p.is_nan() => format!(
+                "Whether {program} replicates cannot be tested: that needs two of its cell types in at least {FEWEST_UNITS} samples."
+            ),
+            p if p <= 0.05 => format!(
+                "{program} replicates: its cell types correlate {correlation:.2} (p = {p:.3})."
+            ),
+            p => format!(
+                "There is no evidence that {program} replicates: its cell types correlate {correlation:.2} (p = {p:.2})."
+            ),
+        }
     }
 }
 
 impl Fit {
-    /// Measures each program on the slides of `cells` that are not among the fitted samples, and flags
-    /// those that do not hold there.
+    /// Scores other cells, and tests each program in them with their own donors, batches and covariates.
+    /// With a `placement` the units are niches. Samples named in `skipped` are left out.
+    pub fn replicate_in(
+        &self,
+        cells: &Cells<'_>,
+        skipped: &[String],
+        placement: Option<Placement<'_>>,
+        rules: &Rules,
+    ) -> Result<(Scores, Vec<Replication>), Error> {
+        let mut design = self.design_for(cells)?;
+        design.exclude_samples = skipped.to_vec();
+        let fitted = self.design();
+        design.donor = fitted.donor.clone();
+        design.batch = fitted.batch.clone();
+        design.covariates = fitted.covariates.clone();
+        design.classes = fitted.classes.clone();
+        design.numbers = fitted.numbers.clone();
+        design.phenotype = fitted.phenotype.clone();
+        let mut cohort = self.cohort_for(cells, &design)?;
+        if let Some(placement) = placement {
+            cohort = in_niches(cohort, placement)?;
+        }
+        let scores = self.score(&cohort)?;
+        let dependence = Dependence::of(&cohort)?;
+        let test = |program| replication(program, &scores, &cohort, &dependence, rules);
+        let all = self.programs().iter().map(test).collect::<Result<_, _>>()?;
+        Ok((scores, all))
+    }
+
+    /// Enters the correlations on held-out slides, and flags the programs that do not hold there.
     pub fn replicate(
         &mut self,
         cells: &Cells<'_>,
@@ -124,220 +100,119 @@ impl Fit {
         }
         Ok(())
     }
+}
 
-    /// The paper's checks on the slides of `cells` that are not among the fitted samples, for each
-    /// pair of types that share a program.
-    pub fn validate(
-        &self,
-        cells: &Cells<'_>,
-        placement: Placement<'_>,
-        rules: &Rules,
-    ) -> Result<Vec<Validation>, Error> {
-        let mut design = self.design_for_unseen(cells)?;
-        let cohort = in_niches(self.cohort_for(cells, &design)?, placement)?;
-        let tissue = tissue(&cohort, placement.positions)?;
-        design.merge_all(&cohort);
-        let together = Cohort::new(cells, &design)?;
-        let (genes, pcs) = (rules.replication.genes, rules.replication.pcs);
-        let slides = Unseen {
-            fit: self,
-            rules,
-            scores: self.score(&cohort)?,
-            diameter: placement
-                .diameter
-                .unwrap_or_else(|| rules.replication.spacings * tissue.spacing()),
-            tissue,
-            pcs: features::principal_components(&together, genes, pcs)?.remove(0),
-            genes: features::scaled_genes(&together, genes)?.remove(0),
-            factors: features::non_negative_factors(&together, genes, rules.replication.factors)?
-                .remove(0),
-            together,
-        };
+/// One type's units, and what is taken out of its means.
+struct Member {
+    present: Vec<usize>,
+    confounders: Basis,
+    strata: Vec<usize>,
+}
 
-        let names: Vec<&str> = cohort.types().iter().map(|cell_type| cell_type.name()).collect();
-        let progress = mcp_core::Progress::new(
-            cells.monitor(),
-            "validation",
-            names.len() * (names.len() - 1) / 2,
-        );
-        let mut all = Vec::new();
-        for (at, first) in names.iter().enumerate() {
-            for second in &names[at + 1..] {
-                progress.step()?;
-                all.extend(slides.validate([first, second])?);
+impl Member {
+    fn new(means: &[f64], units: &Units) -> Self {
+        let present: Vec<usize> = (0..means.len()).filter(|&unit| !means[unit].is_nan()).collect();
+        let strata: Vec<usize> = present
+            .iter()
+            .map(|&unit| units.strata().and_then(|strata| strata.code(unit)).unwrap_or(0))
+            .collect();
+        let mut confounders = Basis::default();
+        for covariate in units.covariates().column_iter() {
+            let mut values: Vec<f64> = present.iter().map(|&unit| covariate[unit]).collect();
+            let before = dot(&values, &values);
+            stats::centre_within(&mut values, &strata, &vec![1.0; strata.len()]);
+            if dot(&values, &values) > 1e-18 * before {
+                confounders.push(values);
             }
         }
-        Ok(all)
+        Self { present, confounders, strata }
     }
-}
 
-/// Slides that a fit has not seen, with their scores and the features that those are compared with.
-struct Unseen<'a> {
-    fit: &'a Fit,
-    rules: &'a Rules,
-    scores: Scores,
-    tissue: Tissue,
-    diameter: f64,
-    /// The same cells as one type, whose features follow.
-    together: Cohort<'a>,
-    pcs: Features,
-    genes: Features,
-    factors: Features,
-}
-
-impl Unseen<'_> {
-    /// Values of some rows, laid out over all of the input's.
-    fn by_row(&self, rows: &[usize], values: Vec<f64>) -> Vec<f64> {
-        let mut all = vec![f64::NAN; self.together.cells().len()];
-        for (&row, value) in rows.iter().zip(values) {
-            all[row] = value;
+    /// A value for every unit, adjusted and of length 1, with zero where the type is absent.
+    fn adjusted(&self, values: &[f64], by_rank: bool) -> Vec<f64> {
+        let mut own: Vec<f64> = self.present.iter().map(|&unit| values[unit]).collect();
+        if by_rank {
+            own = stats::ranks(&own);
         }
+        stats::centre_within(&mut own, &self.strata, &vec![1.0; self.strata.len()]);
+        self.confounders.remove_from(&mut own);
+        normalise(&mut own);
+        let mut all = vec![0.0; values.len()];
+        self.present.iter().zip(own).for_each(|(&unit, value)| all[unit] = value);
         all
     }
+}
 
-    /// `None` if the types share no program.
-    fn validate(&self, types: [&str; 2]) -> Result<Option<Validation>, Error> {
-        let (mut programs, mut space) = (Vec::new(), Vec::new());
-        for program in self.fit.programs() {
-            if types.iter().all(|name| program.part(name).is_ok_and(|part| part.is_scored())) {
-                let values =
-                    self.by_row(self.scores.rows(), self.scores.standardised(&program.name)?);
-                programs.push(self.held_out(program, types, &values)?);
-                let weight = self.weight(program);
-                space.push(values.iter().map(|value| value * weight).collect());
-            }
+fn replication(
+    program: &Program,
+    scores: &Scores,
+    cohort: &Cohort<'_>,
+    dependence: &Dependence,
+    rules: &Rules,
+) -> Result<Replication, Error> {
+    let units = cohort.units();
+    let (mut members, mut means) = (Vec::new(), Vec::new());
+    for part in program.parts.iter().filter(|part| part.is_scored()) {
+        let Ok(position) = cohort.position(&part.cell_type) else { continue };
+        let all = scores.program(&program.name)?;
+        let own =
+            (0..all.len()).filter(|&cell| scores.cell_types().label(cell) == Some(&part.cell_type));
+        let own = cohort.types()[position].unit_means(own.map(|cell| all[cell]).enumerate());
+        let member = Member::new(&own, units);
+        if member.present.len() >= FEWEST_UNITS + member.confounders.vectors().len() {
+            members.push(member);
+            means.push(own);
         }
-        if programs.is_empty() {
-            return Ok(None);
-        }
-        let reach = self.rules.replication.adjacent * self.diameter;
-        let pairs = Adjacency::new(&self.tissue, types, reach, self.rules.search.settings.seed)?;
-        let baseline = |features: &Features| {
-            pairs.auroc(
-                (0..features.names().len())
-                    .map(|at| self.by_row(self.together.types()[0].rows(), features.column(at))),
-            )
-        };
-        Ok(Some(Validation {
-            cell_types: types.map(Into::into),
-            programs,
-            adjacency: pairs.auroc(space)?,
-            adjacency_pcs: baseline(&self.pcs)?,
-            adjacency_genes: baseline(&self.genes)?,
-            gene_correlations: self.correlations(&self.genes, types)?,
-            pc_correlations: self.correlations(&self.pcs, types)?,
-            nmf_correlations: self.correlations(&self.factors, types)?,
-        }))
     }
-
-    /// For each feature, the correlation of two types' means over niches, within slides.
-    fn correlations(&self, features: &Features, types: [&str; 2]) -> Result<Vec<f64>, Error> {
-        let slides = self.scores.slide_of_units();
-        let of_feature = |feature: usize| {
-            let by_row = self.by_row(self.together.types()[0].rows(), features.column(feature));
-            let values: Vec<f64> = self.scores.rows().iter().map(|&row| by_row[row]).collect();
-            let [first, second] = types.map(|name| self.scores.means_by_unit(&values, name));
-            let (_, [first, second]) = paired([&first?, &second?], &slides);
-            Ok(stats::pearson(&first, &second))
-        };
-        (0..features.names().len()).into_par_iter().map(of_feature).collect()
+    let mut replication =
+        Replication { program: program.name.clone(), correlation: f64::NAN, p_value: f64::NAN };
+    if members.len() < 2 {
+        return Ok(replication);
     }
+    let adjusted = |values: &mut dyn Iterator<Item = &[f64]>, by_rank: bool| {
+        let all: Vec<Vec<f64>> = members
+            .iter()
+            .zip(values)
+            .map(|(member, values)| member.adjusted(values, by_rank))
+            .collect();
+        DMatrix::from_vec(units.len(), members.len(), all.concat())
+    };
+    let agreement = |products: &DMatrix<f64>| {
+        (products.sum() - products.trace()) / (members.len() * (members.len() - 1)) as f64
+    };
+    let of_columns = |values: &DMatrix<f64>| agreement(&Operand::of(values).gram());
+    replication.correlation = match scores.correlation(program)? {
+        Some(in_niches) => in_niches,
+        None => of_columns(&adjusted(&mut means.iter().map(Vec::as_slice), false)),
+    };
 
-    fn held_out(
-        &self,
-        program: &Program,
-        [first, second]: [&str; 2],
-        values: &[f64],
-    ) -> Result<HeldOut, Error> {
-        let auroc = |radius: f64| {
-            let one_way = |source, target| {
-                neighbour_auroc(&self.tissue, source, target, values, radius * self.diameter)
-            };
-            Ok::<_, Error>((one_way(first, second)? + one_way(second, first)?) / 2.0)
-        };
-        let means = |name: &str| self.scores.unit_means(&program.name, name);
-        let (_, [own, other]) =
-            paired([&means(first)?, &means(second)?], &self.scores.slide_of_units());
-        Ok(HeldOut {
-            program: program.name.clone(),
-            correlation: stats::pearson(&own, &other),
-            micro: auroc(self.rules.replication.micro)?,
-            macro_: auroc(self.rules.replication.macro_)?,
+    // On ranks, one odd sample cannot make a program replicate.
+    let ranked = adjusted(&mut means.iter().map(Vec::as_slice), true);
+    let view = |(values, means): (&[f64], &Vec<f64>)| {
+        View::weighted(
+            DMatrix::from_column_slice(values.len(), 1, values),
+            means.iter().map(|mean| f64::from(!mean.is_nan())).collect(),
+        )
+    };
+    let views = columns(&ranked).zip(&means).map(view).collect::<Result<Vec<_>, _>>()?;
+    let surrogates = dependence.null_model().prepare(units, &views)?;
+    let seed = rules.search.settings.seed.named("replication").named(&program.name);
+    let draw = |index: usize| -> Result<f64, Error> {
+        let rng = &mut seed.nth(index).rng();
+        Ok(match &surrogates {
+            Surrogates::Views(draw) => of_columns(&adjusted(
+                &mut draw(rng)?.iter().map(|view| view.values().as_slice()),
+                false,
+            )),
+            Surrogates::Products(draw) => agreement(&draw(rng)?),
         })
-    }
-
-    /// Two normal scores with correlation r have a log-likelihood ratio in which their squared
-    /// difference has the weight r / (1 - r²). This is its root.
-    fn weight(&self, program: &Program) -> f64 {
-        let candidate =
-            self.fit.candidates().iter().find(|candidate| candidate.name == program.name);
-        let fitted = candidate.map_or(0.0, |candidate| candidate.correlation);
-        let r = program.held_out_correlation.unwrap_or(fitted).clamp(0.01, 0.99);
-        (r / (1.0 - r * r)).sqrt()
-    }
-}
-
-/// Two types' means in the niches that have both: as they are, and centred within slides.
-fn paired(means: [&[f64]; 2], slides: &[usize]) -> ([Vec<f64>; 2], [Vec<f64>; 2]) {
-    let shared = Vec::from_iter(
-        (0..slides.len()).filter(|&unit| !(means[0][unit] + means[1][unit]).is_nan()),
-    );
-    let slides = Vec::from_iter(shared.iter().map(|&unit| slides[unit]));
-    let plain = means.map(|means| Vec::from_iter(shared.iter().map(|&unit| means[unit])));
-    let mut within = plain.clone();
-    within
-        .iter_mut()
-        .for_each(|means| stats::centre_within(means, &slides, &vec![1.0; slides.len()]));
-    (plain, within)
-}
-
-impl Scores {
-    fn slide_of_units(&self) -> Vec<usize> {
-        let mut slides = vec![0; self.units().levels().len()];
-        self.units()
-            .codes()
-            .flatten()
-            .zip(self.samples().codes().flatten())
-            .for_each(|(unit, slide)| slides[unit] = slide);
-        slides
-    }
-
-    /// The correlation of a program's scores between its cell types over niches, within slides. Pairs of
-    /// types count by the niches that they share. `None` if there are none, or if the units are samples.
-    pub fn correlation(&self, program: &Program) -> Result<Option<f64>, Error> {
-        let scored = program.parts.iter().filter(|part| {
-            self.has_niches() && self.cell_types().position(&part.cell_type).is_some()
-        });
-        let means = scored
-            .map(|part| self.unit_means(&program.name, &part.cell_type))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (mut sum, mut niches, slides) = (0.0, 0.0, self.slide_of_units());
-        for pair in (0..means.len()).flat_map(|a| (0..a).map(move |b| [a, b])) {
-            let (_, [a, b]) = paired(pair.map(|at| &means[at][..]), &slides);
-            let correlation = stats::pearson(&a, &b);
-            if !correlation.is_nan() {
-                sum += correlation * a.len() as f64;
-                niches += a.len() as f64;
-            }
-        }
-        Ok((niches > 0.0).then(|| sum / niches))
-    }
-
-    /// The share of the correlation between the members' niche means that lies between slides.
-    pub(crate) fn between_slides(&self, program: &str, members: &[&str]) -> Result<f64, Error> {
-        let means = members
-            .par_iter()
-            .map(|name| self.unit_means(program, name))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (mut whole, mut within, slides) = (0.0, 0.0, self.slide_of_units());
-        for pair in (0..means.len()).flat_map(|a| (0..a).map(move |b| [a, b])) {
-            let ([a, b], [a_within, b_within]) = paired(pair.map(|at| &means[at][..]), &slides);
-            let scale = stats::mean_and_sd(&a).1 * stats::mean_and_sd(&b).1;
-            if scale > 0.0 {
-                whole += stats::pearson(&a, &b) * (a.len() - 1) as f64;
-                within += mcp_core::linalg::dot(&a_within, &b_within) / scale;
-            }
-        }
-        Ok(if whole > 0.0 { (1.0 - within / whole).clamp(0.0, 1.0) } else { 0.0 })
-    }
+    };
+    let null = (0..rules.replication.permutations)
+        .into_par_iter()
+        .map(draw)
+        .collect::<Result<Vec<_>, _>>()?;
+    let observed = of_columns(&ranked) - 1e-9;
+    replication.p_value = (1 + null.iter().filter(|&&value| value >= observed).count()) as f64
+        / (1 + null.len()) as f64;
+    Ok(replication)
 }

@@ -40,6 +40,18 @@ impl AllGenes {
             && self.statistics.len() == self.genes.len()
     }
 
+    /// The column and the statistic of each gene that is not ambient.
+    pub fn statistics(&self) -> impl Iterator<Item = (usize, f64)> {
+        let all = self
+            .genes
+            .iter()
+            .zip(&self.statistics)
+            .map(|(&gene, &statistic)| (gene, f64::from(statistic)));
+        all.filter(|(gene, statistic)| {
+            self.ambient.binary_search(gene).is_err() && statistic.is_finite()
+        })
+    }
+
     pub fn flip(&mut self) {
         for value in self.effects.iter_mut().chain(&mut self.statistics) {
             *value = -*value;

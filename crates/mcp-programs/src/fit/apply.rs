@@ -43,6 +43,75 @@ impl Fit {
         self.score(&self.cohort_for(cells, &self.design_for_unseen(cells)?)?)
     }
 
+    /// Scores bulk samples, one in each row, by the [Overall Expression](mcp_expr::overall_expression) of each
+    /// program's signatures together. They all get the cell type `all`. A bulk score also follows the mix of types.
+    pub fn apply_to_bulk(&self, samples: &Cells<'_>) -> Result<Scores, Error> {
+        let mut design = Design::default().for_scoring();
+        design.cell_type = mcp_core::ColumnChoice::Unused;
+        design.sample = self.0.design.sample.clone();
+        let cohort = Cohort::new(&self.as_samples(samples)?, &design)?;
+        let mut scores = Scores::new(&cohort, self.scores().programs().to_vec())?;
+        let mut missing = BTreeSet::new();
+        for (index, program) in self.programs().iter().enumerate() {
+            let genes = program.signed_genes(None)?;
+            if !genes.up.is_empty() || !genes.down.is_empty() {
+                let overall = mcp_expr::overall_expression(&cohort, "all", &genes)?;
+                scores.set(ProgramIndex(index), "all", &overall.scores);
+                missing.extend(overall.missing);
+            }
+        }
+        scores.add_note(
+            (!missing.is_empty())
+                .then(|| Note::MissingGenes { genes: missing.into_iter().collect() }),
+        );
+        Ok(scores)
+    }
+
+    /// Bulk samples with their rows' names as the column of samples, unless they have one.
+    pub fn as_samples<'a>(&self, rows: &Cells<'a>) -> Result<Cells<'a>, Error> {
+        let column = self.0.design.sample_column(rows)?.unwrap_or("sample");
+        if rows.annotations().resolve(column).is_some() {
+            return Ok(rows.clone());
+        }
+        Ok(rows.clone().with_column(column, mcp_core::Factor::from_labels(rows.names()))?)
+    }
+
+    /// What was scored with what, and what was missing, in sentences.
+    pub fn opening_for(&self, scores: &Scores, cells: &Cells<'_>) -> Vec<String> {
+        let mut all = vec![
+            cells.source().heading(env!("CARGO_PKG_VERSION")),
+            format!("A saved fit of {} was applied to {scores}.", self.scores()),
+        ];
+        let donors = self.0.design.donor_column(cells).ok().flatten();
+        all.push(donors.map_or("Donors: no column is used.".into(), |column| {
+            format!("Donors: from column {column:?}.")
+        }));
+        if let Ok(Some(batches)) = self.0.design.batches(cells, scores.rows(), scores.samples())
+            && batches.is_used
+        {
+            all.push(format!(
+                "Batches: the tests adjust for column {:?}; the scores do not.",
+                batches.column
+            ));
+        }
+        all.extend(scores.notes().iter().map(ToString::to_string));
+        all
+    }
+
+    /// The same fit for cells whose columns are those of another design. What the scores depend on stays:
+    /// the scale, the measure of quality and the excluded genes. So do the merged types, unless the design has its own.
+    pub fn with_columns_of(&self, design: &Design) -> Self {
+        let mut fit = self.clone();
+        let own = std::mem::replace(&mut fit.0.design, design.clone());
+        fit.0.design.scale = own.scale;
+        fit.0.design.quality = own.quality;
+        fit.0.design.exclude_genes = own.exclude_genes;
+        if design.merge.is_empty() {
+            fit.0.design.merge = own.merge;
+        }
+        fit
+    }
+
     pub(crate) fn design_for_unseen(&self, cells: &Cells<'_>) -> Result<Design, Error> {
         let (mut design, samples) = (self.design_for(cells)?, self.0.design.samples(cells)?);
         let fitted =

@@ -57,7 +57,7 @@ impl Fit {
             notes,
             design: cohort.design().clone(),
             understanding: Some(cohort.understanding().clone()),
-            positions_digest: cohort.positions_digest(),
+            expressed: super::signals::expressed(cohort, &rules.signals),
             genes: cohort.cells().genes().to_vec(),
             detected: views
                 .types()

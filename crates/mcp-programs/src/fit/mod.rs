@@ -3,9 +3,12 @@
 pub(crate) mod all_genes;
 mod apply;
 mod assemble;
+pub(crate) mod compare;
 mod interpret;
 pub(crate) mod program;
+pub(crate) mod sample_scores;
 pub(crate) mod scores;
+mod signals;
 mod summary;
 mod tables;
 
@@ -32,14 +35,15 @@ pub(crate) struct Contents {
     scale: Scale,
     notes: Vec<Note>,
     pub design: Design,
-    /// Format version 1 lacks these two.
+    /// Format version 1 lacks this.
     #[serde(default)]
     understanding: Option<Understanding>,
-    #[serde(default)]
-    positions_digest: Option<u64>,
     /// The matrix's genes, and those that each cell type expresses.
     pub genes: Vec<String>,
     pub detected: std::collections::BTreeMap<String, Vec<usize>>,
+    /// Those that each has enough of to signal with. Format version 1 lacks this.
+    #[serde(default)]
+    expressed: std::collections::BTreeMap<String, Vec<usize>>,
 }
 
 impl TryFrom<Contents> for Fit {
@@ -50,8 +54,12 @@ impl TryFrom<Contents> for Fit {
             contents.programs.iter().map(|program| program.name.clone()).collect();
         Self::Error::check_unique("program", &names)?;
         Self::Error::check_intact("programs", names == contents.scores.programs())?;
-        let are_known =
-            contents.detected.values().flatten().all(|&gene| gene < contents.genes.len());
+        let are_known = contents
+            .detected
+            .values()
+            .chain(contents.expressed.values())
+            .flatten()
+            .all(|&gene| gene < contents.genes.len());
         Self::Error::check_intact("genes", are_known)?;
         for all in contents
             .programs
@@ -142,23 +150,21 @@ impl Fit {
     /// Fails unless these are the coordinates that the fit's niches were made from.
     pub fn check_positions(&self, positions: &DMatrix<f64>) -> Result<(), Error> {
         self.check_rows("coordinates", positions.nrows())?;
-        if self
-            .0
-            .positions_digest
-            .is_some_and(|digest| digest != mcp_core::linalg::digest(positions))
-        {
-            return Err(Error::NotFitted {
-                what: "coordinates",
-                difference: "the niches were made from others".into(),
-            });
-        }
-        Ok(())
+        self.scores().check_positions(positions)
     }
 
     /// The fitted cells' values of a covariate or phenotype, as the fit's design reads it. Other rows are missing.
     pub fn variable(&self, cells: &Cells<'_>, name: &str) -> Result<mcp_core::Column, Error> {
         self.check_cells(cells)?;
-        let scores = self.scores();
+        self.variable_of(self.scores(), cells, name)
+    }
+
+    pub(crate) fn variable_of(
+        &self,
+        scores: &Scores,
+        cells: &Cells<'_>,
+        name: &str,
+    ) -> Result<mcp_core::Column, Error> {
         let mut places = vec![usize::MAX; cells.len()];
         for (place, &row) in scores.rows().iter().enumerate() {
             places[row] = place;

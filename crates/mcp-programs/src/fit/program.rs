@@ -107,7 +107,7 @@ pub struct Part {
     /// For each other member: the mixed model of its variate scores on this type's sample means of
     /// its own. These reuse the samples that defined the program, so they are optimistic.
     pub links: Vec<PartnerTest>,
-    /// For the first ten genes of the signature: their mean in each of [`Program::ordered_units`], as
+    /// For the [first genes](Self::top_genes) of the signature: their mean in each of [`Program::ordered_units`], as
     /// z-scores. NaN where the type is absent.
     #[serde(deserialize_with = "mcp_core::nullable::lists")]
     pub top_gene_means: Vec<Vec<f64>>,
@@ -119,6 +119,12 @@ impl Part {
     /// The genes of the signature, best first.
     pub fn signature(&self) -> impl Iterator<Item = &Gene> {
         self.tested.iter().filter(|gene| gene.in_signature)
+    }
+
+    /// The first ten genes of the signature, and further ones to make three of each direction, with their means.
+    pub fn top_genes(&self) -> impl Iterator<Item = (&Gene, &Vec<f64>)> {
+        let mut is_shown = crate::genes::shown::is_shown();
+        self.signature().filter(move |gene| is_shown(gene)).zip(&self.top_gene_means)
     }
 
     /// The genes that contribute to the score.

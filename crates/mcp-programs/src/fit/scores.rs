@@ -27,6 +27,15 @@ struct Lists {
     #[serde(deserialize_with = "mcp_core::nullable::lists")]
     values: Vec<Vec<f64>>,
     notes: Vec<Note>,
+    /// Each sample's mean quality, if that was measured. Format version 1 lacks this and what follows.
+    #[serde(default)]
+    depths: Vec<f64>,
+    /// The cells that each row stands for, if the rows are sums.
+    #[serde(default)]
+    sizes: Vec<f64>,
+    /// The digest of the coordinates that the niches were made from.
+    #[serde(default)]
+    positions_digest: Option<u64>,
 }
 
 /// Where each niche lies.
@@ -51,6 +60,11 @@ impl TryFrom<Lists> for Scores {
             let niches = lists.niches.as_ref().map_or(0, |niches| niches.levels().len());
             Self::Error::check_intact("places", pieces.len() == niches && centres.len() == niches)?;
         }
+        Self::Error::check_intact(
+            "depths",
+            [0, lists.samples.levels().len()].contains(&lists.depths.len()),
+        )?;
+        Self::Error::check_intact("sizes", [0, lists.cells.len()].contains(&lists.sizes.len()))?;
         Self::Error::check_length("the list of scores", lists.values.len(), lists.programs.len())?;
         Self::Error::check_limit(
             "rows",
@@ -66,7 +80,9 @@ impl std::fmt::Display for Scores {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let [types, samples, units] =
             [self.cell_types(), self.samples(), self.units()].map(|labels| labels.levels().len());
-        write!(f, "{} cells of {types} types in ", self.cells().len())?;
+        let cells: f64 = (0..self.cells().len()).map(|cell| self.size(cell)).sum();
+        let lead = if self.0.sizes.is_empty() { "" } else { "sums over " };
+        write!(f, "{lead}{cells:.0} cells of {types} types in ")?;
         match (self.has_niches(), samples) {
             (true, 1) => write!(f, "{units} niches on one slide"),
             (true, _) => write!(f, "{units} niches on {samples} slides"),
@@ -84,7 +100,34 @@ impl Scores {
             Some(slides) => (slides.select(units.codes().flatten()), Some(units)),
             None => (units, None),
         };
+        let groups = samples.groups();
+        let mut quality = vec![0.0; types.len()];
+        for cell_type in cohort.types() {
+            cell_type
+                .rows()
+                .iter()
+                .zip(cell_type.quality())
+                .for_each(|(&row, &value)| quality[row] = value);
+        }
+        let depth = |cells: &Vec<usize>| {
+            cells.iter().map(|&cell| quality[rows[cell]]).sum::<f64>() / cells.len() as f64
+        };
+        let are_sums = cohort
+            .types()
+            .iter()
+            .all(|cell_type| cell_type.counts().iter().all(|&count| count <= 1));
+        let columns = cohort.cells().annotations();
+        let counted = mcp_core::Role::CellCount
+            .candidates(columns.names())
+            .first()
+            .and_then(|name| columns.numbers(name).ok());
+        let sizes = counted.filter(|sizes| {
+            are_sums && rows.iter().all(|&row| sizes[row] > 0.0 && sizes[row].is_finite())
+        });
         Ok(Self(Lists {
+            positions_digest: cohort.positions_digest(),
+            depths: groups.iter().map(depth).collect(),
+            sizes: sizes.map_or(Vec::new(), |sizes| rows.iter().map(|&row| sizes[row]).collect()),
             cells: rows.iter().map(|&row| cohort.cells().names()[row].clone()).collect(),
             cell_types: types.select(rows.iter().copied()),
             samples,
@@ -138,6 +181,30 @@ impl Scores {
 
     pub(crate) fn add_note(&mut self, note: Option<Note>) {
         self.0.notes.extend(note);
+    }
+
+    /// Fails if these are not the coordinates that the niches were made from, or are too few.
+    pub fn check_positions(&self, positions: &nalgebra::DMatrix<f64>) -> Result<(), Error> {
+        let are_others = self
+            .0
+            .positions_digest
+            .is_some_and(|digest| digest != mcp_core::linalg::digest(positions));
+        if are_others || self.rows().last().is_some_and(|&last| last >= positions.nrows()) {
+            return Err(Error::NotFitted {
+                what: "coordinates",
+                difference: "the niches were made from others".into(),
+            });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn depths(&self) -> &[f64] {
+        &self.0.depths
+    }
+
+    /// The cells that a row stands for.
+    pub(crate) fn size(&self, cell: usize) -> f64 {
+        self.0.sizes.get(cell).copied().unwrap_or(1.0)
     }
 
     /// The cells' names.

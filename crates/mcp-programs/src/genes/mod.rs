@@ -185,7 +185,8 @@ impl<'a> GeneSearch<'a> {
                 .total_cmp(&(a.rank_score as f32))
                 .then(b.correlation.abs().total_cmp(&a.correlation.abs()))
         });
-        let top = ranked.iter().filter(|(gene, _)| gene.in_signature).take(shown::SHOWN_GENES);
+        let mut is_shown = shown::is_shown();
+        let top = ranked.iter().filter(|(gene, _)| gene.in_signature && is_shown(gene));
         let part = Part {
             cell_type: own.cell_type.name().into(),
             top_gene_means: top

@@ -3,10 +3,11 @@
 use mcp_core::stats;
 use mcp_pmd::Component;
 
-use crate::Views;
+use crate::{Direction, Gene, Views};
 
-/// The genes of each part whose means a fit keeps.
+/// The first genes of each signature whose means a fit keeps, and the fewest of each direction.
 pub(crate) const SHOWN_GENES: usize = 10;
+const OF_EACH_DIRECTION: usize = 3;
 /// Niches are too many to show, so they are put in this many groups by their score.
 const NICHE_GROUPS: usize = 20;
 
@@ -46,4 +47,14 @@ pub(crate) fn group_z_scores(unit_means: &[f64], groups: &[Vec<usize>]) -> Vec<f
         .collect();
     let (centre, sd) = stats::mean_and_sd(&present(&mut means.iter().copied()));
     means.iter().map(|mean| (mean - centre) / sd).collect()
+}
+
+/// A test of whether each gene of a signature, best first, is one whose means are kept.
+pub(crate) fn is_shown() -> impl FnMut(&Gene) -> bool {
+    let mut seen = [0; 2];
+    move |gene| {
+        let side = usize::from(gene.direction == Direction::Up);
+        seen[side] += 1;
+        seen[0] + seen[1] <= SHOWN_GENES || seen[side] <= OF_EACH_DIRECTION
+    }
 }

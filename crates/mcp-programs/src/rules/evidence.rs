@@ -81,11 +81,13 @@ impl Default for FlagRules {
     }
 }
 
-/// The paper's checks on held-out slides. Lengths are in niche diameters.
+/// The test of replication, and the paper's checks on held-out slides. Lengths are in niche diameters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ReplicationRules {
+    /// The surrogates of the test of replication; 999.
+    pub permutations: usize,
     /// The radius of a micro-environment; 0.5, about the paper's 37 of 75 micrometres.
     pub micro: f64,
     /// The radius of a macro-environment; 3.
@@ -105,6 +107,7 @@ pub struct ReplicationRules {
 impl Default for ReplicationRules {
     fn default() -> Self {
         Self {
+            permutations: 999,
             micro: 0.5,
             macro_: 3.0,
             adjacent: 2.0 / 3.0,
@@ -113,5 +116,24 @@ impl Default for ReplicationRules {
             factors: 10,
             genes: 2000,
         }
+    }
+}
+
+/// Which genes a cell type can send or receive with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SignalRules {
+    /// Whether ligand-receptor pairs need both ends expressed, and carry directions; true. Otherwise the network is the paper's.
+    pub needs_expression: bool,
+    /// The share of a type's RNA that an expressed gene has; 10 in a million.
+    pub least_share: f64,
+    /// The same, relative to the type that has most of it; 0.1. Less may be that type's ambient RNA.
+    pub least_of_highest: f64,
+}
+
+impl Default for SignalRules {
+    fn default() -> Self {
+        Self { needs_expression: true, least_share: 1e-5, least_of_highest: 0.1 }
     }
 }

@@ -52,6 +52,8 @@ pub struct Rules {
     pub flags: FlagRules,
     /// The checks on held-out slides.
     pub replication: ReplicationRules,
+    /// The ligands and receptors of a program.
+    pub signals: SignalRules,
 }
 
 impl Rules {
@@ -60,6 +62,7 @@ impl Rules {
         Self {
             design: DesignRules { donors: false, finds_batches: false },
             features: FeatureRules { kind: FeatureKind::Pcs, ..Default::default() },
+            signals: SignalRules { needs_expression: false, ..Default::default() },
             views: ViewRules {
                 average: Average::ClippedMedians,
                 relaxes_filter: false,

@@ -55,6 +55,8 @@ pub struct FeatureRules {
     pub variable_genes: usize,
     /// The most modules or principal components per cell type; 30, and at most 500.
     pub components: usize,
+    /// The only genes that features are made of, if any are named. They then give rotated PCs in place of modules.
+    pub genes: Vec<String>,
     /// An embedding of the cells to use instead; none.
     pub embedding: Option<String>,
     /// Given genes by cell type, whose score replaces that type's features; none.
@@ -66,6 +68,7 @@ impl Default for FeatureRules {
         Self {
             kind: FeatureKind::Modules,
             fewest_genes: 100,
+            genes: Vec::new(),
             expression: ExpressionRules::default(),
             modules: ModuleRules::default(),
             variable_genes: 2000,

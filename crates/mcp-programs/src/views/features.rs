@@ -24,6 +24,18 @@ pub fn features(
             .map(|own| extractor.features(cohort, own))
             .collect::<Result<_, _>>()?,
         (None, Some(name), _) => features::embedding(cohort, name)?,
+        (None, None, kind) if !rules.genes.is_empty() => {
+            let all = features::of_genes(
+                cohort,
+                &rules.genes,
+                (kind != FeatureKind::Genes).then_some(rules.components),
+            )?;
+            if kind == FeatureKind::Pcs {
+                all
+            } else {
+                all.into_iter().map(Features::rotated).collect::<Result<_, _>>()?
+            }
+        }
         (None, None, FeatureKind::Modules) if suits_modules => {
             features::modules(cohort, rules.components, &rules.expression, &rules.modules)?
         }

@@ -1,11 +1,15 @@
 //! A DIALOGUE fit in plain words.
 
 pub mod figures;
-mod points;
+mod program;
 
-use mcp_core::{Cells, GeneSet, LigandReceptor, Table, Value, nalgebra::DMatrix};
-use mcp_plot::{Page, rounded};
-use mcp_programs::{Association, Direction, Error, Fit, Program, Rules, Validation, rules::Method};
+use mcp_core::{GeneSet, LigandReceptor, Table, Value, nalgebra::DMatrix};
+use mcp_dynamics::ScoreCourse;
+use mcp_plot::Page;
+use mcp_programs::{Error, Findings, Fit, Rules, Validation, rules::Method};
+
+/// A table of more samples than this is left to the file.
+const MOST_SAMPLES: usize = 300;
 
 /// Everything that a report shows.
 #[derive(Clone, Copy, Debug)]
@@ -14,15 +18,21 @@ pub struct Report<'a> {
     pub fit: &'a Fit,
     /// Its rules.
     pub rules: &'a Rules,
-    /// Its cells.
-    pub cells: &'a Cells<'a>,
+    /// The input and the design, in sentences.
+    pub opening: &'a [String],
+    /// The rows of the input.
+    pub rows: usize,
     /// Their coordinates, if the units are niches.
     pub positions: Option<&'a DMatrix<f64>>,
-    /// The column of the cells that programs were tested against, if any.
-    pub phenotype: Option<&'a str>,
-    /// Those tests.
-    pub associations: &'a [Association],
-    /// The checks on held-out slides, if any.
+    /// The scores, and what they go with.
+    pub findings: &'a Findings<'a>,
+    /// Whether those are of other cells than the fitted ones.
+    pub is_applied: bool,
+    /// The same in held-out samples.
+    pub held_out: Option<&'a Findings<'a>>,
+    /// The column of times, and the programs over them.
+    pub over_time: Option<(&'a str, &'a [ScoreCourse])>,
+    /// The paper's checks on held-out slides, if any.
     pub validation: &'a [Validation],
     /// Gene sets to test the signatures against.
     pub sets: &'a [GeneSet],
@@ -31,35 +41,103 @@ pub struct Report<'a> {
 }
 
 impl Report<'_> {
-    /// What was found, how strong the evidence is and what was left out, with every figure.
+    /// What each program is, what it goes with and how far to trust it; then the data, and the evidence for the search.
     pub fn page(&self) -> Result<Page, Error> {
-        let mut page = Page::new("Multicellular programs");
-        page.list(self.fit.opening());
+        let mut page = Page::new(if self.is_applied {
+            "Multicellular programs in new data"
+        } else {
+            "Multicellular programs"
+        });
+        page.list(self.opening);
         self.overview(&mut page);
         self.fit.programs().iter().try_for_each(|program| self.program(&mut page, program))?;
         self.held_out_slides(&mut page);
-        page.heading("What was assumed and left out");
-        page.list(
-            self.assumptions().into_iter().chain(self.fit.notes().iter().map(ToString::to_string)),
-        );
+        self.data(&mut page);
+        if !self.is_applied {
+            page.heading("What was assumed and left out");
+            page.list(
+                self.assumptions()
+                    .into_iter()
+                    .chain(self.fit.notes().iter().map(ToString::to_string)),
+            );
+            self.candidates(&mut page);
+        }
         Ok(page)
     }
 
     fn overview(&self, page: &mut Page) {
-        let (fit, units) = (
-            self.fit,
-            if self.fit.scores().has_niches() { "niches within a slide" } else { "samples" },
-        );
-        let found = match fit.programs().len() {
+        let units =
+            if self.findings.scores.has_niches() { "niches within a slide" } else { "samples" };
+        let found = match self.fit.programs().len() {
+            count if self.is_applied => format!("The fit has {count} program{}.", if count == 1 { "" } else { "s" }),
             0 => "No program was found: no candidate fits better than it does in shuffled data. That does not show that there is none; small studies have little power.".into(),
             1 => "One program was found.".into(),
             count => format!("{count} programs were found."),
         };
-        page.paragraph(&format!("{found} The data are {}.", fit.scores()));
-        page.paragraph(&format!("A program is a set of genes in each of several cell types, whose expression rises and falls together across {units}."));
+        page.heading("What was found");
+        page.paragraph(&format!(
+            "{found} The data are {}. A program is a set of genes in each of several cell types, whose expression rises and falls together across {units}.",
+            self.findings.scores
+        ));
         if self.rules.search.method == Method::Published {
             page.warning("This run reproduces the published method, which reports programs in many data sets that have none.");
         }
+        let rows = self.fit.programs().iter().map(|program| self.glance(program));
+        page.table(&Table::from_rows(
+            "",
+            ["Program", "What it is", "Cell types", "What it goes with", "How far to trust it"],
+            rows,
+        ));
+        if self.findings.survey.iter().any(|one| !one.p_value.is_nan())
+            && self.findings.scores.samples().levels().len() >= 6
+        {
+            figures::associations(&self.findings.survey)
+                .iter()
+                .for_each(|figure| page.figure(figure));
+        }
+    }
+
+    fn data(&self, page: &mut Page) {
+        let by_sample = self.findings.scores.by_sample();
+        let (samples, types) = (by_sample.samples(), by_sample.cell_types());
+        if by_sample.cells().max() > 1.0 {
+            page.heading("The cells");
+            page.figure(&figures::cells_per_sample(&by_sample));
+            let header = std::iter::once("Sample".into()).chain(types.iter().cloned()).collect();
+            let value = |row: usize, column: usize| {
+                if column == 0 {
+                    (&samples[row]).into()
+                } else {
+                    by_sample.cells()[(row, column - 1)].into()
+                }
+            };
+            if samples.len() <= MOST_SAMPLES {
+                page.folded("The cells of each sample and type", |page| {
+                    page.table(&Table::from_fn("", header, samples.len(), value))
+                });
+            }
+        }
+        let programs = self.fit.programs();
+        if self.is_applied || programs.is_empty() {
+            return;
+        }
+        page.heading("Variance explained");
+        page.paragraph("The percentage of each cell type's variance that a program's score explains. A blank is a type that is no member.");
+        let header = std::iter::once("Cell type".into())
+            .chain(programs.iter().map(|program| program.name.clone()))
+            .collect();
+        page.table(&Table::from_fn("", header, types.len(), |row, column| match column {
+            0 => (&types[row]).into(),
+            _ => programs[column - 1]
+                .part(&types[row])
+                .map_or(f64::NAN, |part| 100.0 * part.variance_explained)
+                .into(),
+        }));
+    }
+
+    fn candidates(&self, page: &mut Page) {
+        let fit = self.fit;
+        page.heading("The search");
         let rows = fit.candidates().iter().map(|candidate| {
             let program = fit.program(&candidate.name).ok();
             let doubts = program
@@ -102,125 +180,17 @@ impl Report<'_> {
         page.figure(&figures::null_distributions(fit));
     }
 
-    fn program(&self, page: &mut Page, program: &Program) -> Result<(), Error> {
-        let fit = self.fit;
-        page.heading(&program.name);
-        let strength = program.held_out_correlation.map(|r| {
-            let word = match r {
-                0.7.. => "strongly",
-                0.4.. => "moderately",
-                0.15.. => "weakly",
-                _ => "hardly at all, so treat it as unconfirmed",
-            };
-            format!(" In cross-validation they move together {word} (correlation {}).", rounded(r))
-        });
-        let replication = program
-            .replication
-            .map(|r| format!(" On the held-out slides their correlation is {}.", rounded(r)));
-        let between = program.between_slides.map(|share| {
-            format!(
-                " {:.0}% of it lies within slides, and {:.0}% between.",
-                100.0 * (1.0 - share),
-                100.0 * share
-            )
-        });
-        page.paragraph(&format!(
-            "It joins {} cell types.{}{}{}",
-            program.parts.len(),
-            strength.unwrap_or_default(),
-            replication.unwrap_or_default(),
-            between.unwrap_or_default()
-        ));
-        program
-            .flags
-            .iter()
-            .for_each(|flag| page.warning(&format!("Treat it with caution: {flag}.")));
-        let rows = program.parts.iter().map(|part| {
-            let best = |direction| {
-                Vec::from_iter(
-                    part.leading_genes()
-                        .filter(|gene| gene.direction == direction)
-                        .take(6)
-                        .map(|gene| &*gene.name),
-                )
-                .join(", ")
-            };
-            [
-                (&part.cell_type).into(),
-                part.signature().count().into(),
-                best(Direction::Up).into(),
-                best(Direction::Down).into(),
-            ]
-        });
-        page.table(&Table::from_rows(
-            "",
-            ["Cell type", "Signature genes", "Best up", "Best down"],
-            rows,
-        ));
-        if program.parts.iter().any(|part| part.is_scored() && part.signature().next().is_none()) {
-            page.paragraph("Where a type has no signature genes, those named make up its score. They are leads that did not pass the tests.");
-        }
-        page.figure(&figures::components(fit, program)?);
-        if let Some(positions) = self.positions {
-            page.figure(&figures::maps(fit, program, positions)?);
-        }
-        if program.parts.iter().any(|part| part.signature().next().is_some()) {
-            page.figure(&figures::top_genes(fit, program));
-            page.figure(&figures::shared_genes(program));
-        }
-        if let Some(name) = self.phenotype {
-            for overall in self
-                .associations
-                .iter()
-                .filter(|one| one.program == program.name && one.cell_type.is_none())
-            {
-                page.paragraph(&overall.sentence(name));
-            }
-            if let Some(figure) =
-                figures::phenotype(fit, program, name, &fit.variable(self.cells, name)?)?
-            {
-                page.figure(&figure);
-            }
-        }
-        self.enrichment(page, program)?;
-        figures::ligand_receptor(program, self.pairs).iter().for_each(|figure| page.figure(figure));
-        Ok(())
-    }
-
-    fn enrichment(&self, page: &mut Page, program: &Program) -> Result<(), Error> {
-        if self.sets.is_empty() {
-            return Ok(());
-        }
-        let mut rows = Vec::new();
-        for direction in [Direction::Up, Direction::Down] {
-            let found = self
-                .fit
-                .enrichment(&program.name, None, direction, self.sets)?
-                .into_iter()
-                .filter(|one| one.q_value <= 0.05);
-            rows.extend(found.take(4).map(|one| {
-                [
-                    one.set.into(),
-                    direction.to_string().into(),
-                    one.overlap.len().into(),
-                    one.q_value.into(),
-                ]
-            }));
-        }
-        page.paragraph(if rows.is_empty() {
-            "No gene set is enriched in its genes."
-        } else {
-            "The gene sets most enriched in its genes:"
-        });
-        page.table(&Table::from_rows("", ["Gene set", "Direction", "Genes", "Adjusted p"], rows));
-        Ok(())
-    }
-
     fn held_out_slides(&self, page: &mut Page) {
         if self.validation.is_empty() {
             return;
         }
         page.heading("On slides that were not fitted");
+        page.folded("The paper's checks, for each pair of cell types", |page| {
+            self.validation(page)
+        });
+    }
+
+    fn validation(&self, page: &mut Page) {
         page.paragraph(
             "How well the two types' niche scores correlate there, and how well a cell's near or wider neighbours predict that its own score is high. \
              An AUROC of 0.5 is chance, and 1 is perfect.",
@@ -263,7 +233,7 @@ impl Report<'_> {
         if self.fit.scores().has_niches() {
             all.push("Differences between slides were left out of the search, and nearby niches were not taken as independent.".into());
         }
-        let unused = self.cells.len().saturating_sub(self.fit.scores().cells().len());
+        let unused = self.rows.saturating_sub(self.fit.scores().cells().len());
         if unused > 0 {
             all.push(format!("{unused} cells of other types or samples were left out."));
         }

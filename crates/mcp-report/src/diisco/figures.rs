@@ -1,6 +1,6 @@
 //! The figures of a DIISCO fit. Each has a name and a caption. `time` is the label of the time axis.
 
-use mcp_plot::{Arrow, Colour, Figure, HeatMap, Plot};
+use mcp_plot::{Arrow, Colour, Dot, Figure, HeatMap, Plot, Snapshot};
 
 use lr_prior::{LigandReceptor, Prior, Signalling};
 use mcp_dynamics::{
@@ -8,6 +8,10 @@ use mcp_dynamics::{
     gprn::{Band, EdgeSummary, Network, Response},
 };
 
+use crate::curves::{time_plot, with_curve};
+
+/// The effect, in standard deviations, below which the colours stay pale.
+const LEAST_DARK: f64 = 1.0;
 const MOST_SERIES: usize = 24;
 const MOST_EFFECTS: usize = 12;
 const MOST_ARROWS: usize = 25;
@@ -30,21 +34,19 @@ fn with_band(plot: Plot, times: &[f64], band: &Band) -> Plot {
     let mut curve = Curve::default();
     curve.mean = band.mean.clone();
     (curve.lower, curve.upper) = band.intervals().unzip();
-    with_curve(plot, times, &curve)
+    with_curve(plot, times, &curve, Colour::Blue)
 }
 
-fn with_curve(plot: Plot, times: &[f64], curve: &Curve) -> Plot {
-    let edges: Vec<_> =
-        (0..times.len()).map(|at| [times[at], curve.lower[at], curve.upper[at]]).collect();
-    let line: Vec<_> = times.iter().zip(&curve.mean).map(|(&time, &mean)| [time, mean]).collect();
-    plot.band(&edges, Colour::Blue).line(&line, Colour::Blue)
+fn sampled(network: &Network) -> &[f64] {
+    network.posterior().model().data().times()
 }
 
 fn effect_plot(network: &Network, edge: &EdgeSummary, time: &str) -> Result<Plot, Error> {
-    let plot = Plot::new(
+    let plot = time_plot(
         format!("{} → {}{}", edge.source, edge.target, if edge.called { " (called)" } else { "" }),
         time,
         "Effect W",
+        sampled(network),
     );
     Ok(with_band(
         plot.mark_y(0.0, ""),
@@ -60,6 +62,21 @@ fn amount(network: &GroupFit) -> &'static str {
         _ if network.whole().is_some() => "Share of cells",
         _ => "Cells",
     }
+}
+
+/// Dots whose areas follow the samples' cells, if each has a count.
+fn sized(points: &[[f64; 2]], cells: &[f64]) -> Vec<Dot> {
+    let usual = mcp_core::stats::mean(cells);
+    let dot = |(sample, &at): (usize, &[f64; 2])| match cells.len() == points.len() {
+        true => Dot {
+            at,
+            label: format!("{} cells", cells[sample]),
+            colour: Colour::Black,
+            size: cells[sample] / usual,
+        },
+        false => Dot { at, label: format!("time {}", at[0]), colour: Colour::Black, size: 1.0 },
+    };
+    points.iter().enumerate().map(dot).collect()
 }
 
 /// A panel for each of the first cell types, from its position.
@@ -88,14 +105,17 @@ pub fn trajectories(network: &GroupFit, time: &str) -> Result<Option<Figure>, Er
     let plot = |position: usize| {
         let change = &own.changes()[position];
         let title = format!("{} (q = {})", change.cell_type, mcp_plot::rounded(change.q_value));
-        let plot = with_curve(
-            Plot::new(title, time, amount(network)),
-            own.times(),
-            &own.curves()[position],
+        let observed = own.observed(position);
+        let plot = time_plot(
+            title,
+            time,
+            amount(network),
+            &Vec::from_iter(observed.iter().map(|point| point[0])),
         );
-        Ok(plot.points(&own.observed(position), Colour::Black))
+        Ok(with_curve(plot, own.times(), &own.curves()[position], Colour::Blue)
+            .dots(sized(&observed, own.sizes())))
     };
-    let caption = "The samples (dots), and each cell type's own curve with its 95% band. The adjusted p-value q is that of a change over time.";
+    let caption = "The samples (dots, larger where more cells were counted), and each cell type's own curve with its 95% band. The adjusted p-value q is that of a change over time.";
     by_type(network, plot, "trajectories", caption).map(Some)
 }
 
@@ -111,9 +131,16 @@ pub fn dynamics(network: &GroupFit, time: &str) -> Result<Figure, Error> {
     let plot = |position: usize| {
         let name = &network.names()[position];
         let title = format!("{name} (R² = {:.2})", explained[position]);
-        let plot =
-            with_curve(Plot::new(title, time, label), network.times(), &predictions[position]);
-        Ok(plot.points(&network.observed(name)?, Colour::Black))
+        let plot = with_curve(
+            time_plot(title, time, label, sampled(network)),
+            network.times(),
+            &predictions[position],
+            Colour::Blue,
+        );
+        Ok(plot.dots(sized(
+            &network.observed(name)?,
+            network.trajectories().map_or(&[], |own| own.sizes()),
+        )))
     };
     let caption = "The samples (dots), and what the network predicts for each cell type from the others, with 95% bands that leave out sampling noise. Where R² is low, the network misses what moves that type.";
     by_type(network, plot, "dynamics", caption)
@@ -138,6 +165,10 @@ pub fn effects(network: &Network, time: &str) -> Result<Figure, Error> {
 pub fn mean_effects(network: &Network) -> Figure {
     let names = in_order(network);
     let mut map = HeatMap::new(names.clone(), ["Source", "Target", "Mean effect W"]);
+    // Effects in the user's own units have no natural size.
+    if network.parts().units.iter().any(|&units| units != (0.0, 1.0)) {
+        map.cover(LEAST_DARK);
+    }
     let edges = std::collections::HashMap::<_, _>::from_iter(
         network.edges().iter().map(|edge| ((&edge.source, &edge.target), edge)),
     );
@@ -180,6 +211,42 @@ pub fn network_at(network: &Network, at: f64) -> Result<Figure, Error> {
         so_many(arrows.len(), network)
     );
     Ok(Figure::network(&arrows, ["called", "not called"]).named("network", caption))
+}
+
+/// The edges with the best evidence at several times, with each type's node sized by its abundance.
+pub fn networks_at(network: &GroupFit, times: &[f64]) -> Result<Figure, Error> {
+    let shown: Vec<&EdgeSummary> = network.ranked_edges().into_iter().take(MOST_ARROWS).collect();
+    let amounts = network.trajectories().map(|own| own.at(times)).transpose()?.unwrap_or_default();
+    let largest = amounts.iter().flat_map(|curve| &curve.mean).copied().fold(0.0, f64::max);
+    let mut snapshots = Vec::new();
+    for (at, &time) in times.iter().enumerate() {
+        let effects = network
+            .edges()
+            .iter()
+            .zip(network.effects_at(time)?)
+            .filter(|(edge, _)| shown.iter().any(|&own| std::ptr::eq(own, *edge)));
+        let arrow = |(edge, effect): (&EdgeSummary, f64)| Arrow {
+            source: edge.source.clone(),
+            target: edge.target.clone(),
+            effect,
+            is_solid: edge.called,
+        };
+        let sizes = network
+            .names()
+            .iter()
+            .zip(&amounts)
+            .map(|(name, curve)| (name.clone(), curve.mean[at] / largest));
+        snapshots.push(Snapshot {
+            title: format!("Time {time}"),
+            arrows: effects.map(arrow).collect(),
+            sizes: sizes.collect(),
+        });
+    }
+    let caption = format!(
+        "The network over time, with {}, best evidence first. A node's area is the type's abundance.",
+        so_many(shown.len(), network)
+    );
+    Ok(Figure::networks(&snapshots, ["called", "not called"]).named("network", caption))
 }
 
 /// The edges' counts of pairs, with the threshold that made the prior; by default the knee.

@@ -21,7 +21,7 @@ pub struct Report<'a> {
     pub signalling: Option<(&'a Signalling, &'a Prior)>,
     /// The label of the time axis.
     pub time: &'a str,
-    /// The time at which to draw the network; by default that of the middle sample.
+    /// The time at which to draw the network; by default four sampled times from first to last.
     pub network_time: Option<f64>,
 }
 
@@ -132,11 +132,17 @@ impl Report<'_> {
         let mut all = Vec::from_iter(figures::trajectories(network, self.time)?);
         all.push(figures::dynamics(network, self.time)?);
         if !network.edges().is_empty() {
-            let at = self.network_time.unwrap_or(sampled[sampled.len() / 2]);
+            let sampled = mcp_dynamics::gprn::distinct(sampled);
+            let times = mcp_dynamics::gprn::distinct(
+                &[0, 1, 2, 3].map(|third| sampled[third * (sampled.len() - 1) / 3]),
+            );
             all.extend([
                 figures::effects(network, self.time)?,
                 figures::mean_effects(network),
-                figures::network_at(network, at)?,
+                match self.network_time {
+                    Some(at) => figures::network_at(network, at)?,
+                    None => figures::networks_at(network, &times)?,
+                },
             ]);
         }
         for (signalling, _) in self.signalling.iter() {

@@ -59,9 +59,9 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The settings in the TOML file, or the defaults.
-    pub fn settings<S: serde::de::DeserializeOwned + Default>(&self) -> Outcome<S> {
-        let Some(path) = &self.settings else { return Ok(S::default()) };
+    /// The settings in the TOML file, or else the usual ones.
+    pub fn settings<S: serde::de::DeserializeOwned>(&self, usual: S) -> Outcome<S> {
+        let Some(path) = &self.settings else { return Ok(usual) };
         let read = || -> Outcome<S> { Ok(toml::from_str(&std::fs::read_to_string(path)?)?) };
         Ok(read()
             .map_err(|error| about(&self.settings)(error.to_string().trim_end().to_owned()))?)
@@ -83,10 +83,11 @@ impl Arguments {
     }
 
     /// The output folder, in which no input is replaced.
-    pub fn output(&self, folder: &Path, inputs: [&Option<PathBuf>; 2]) -> Outcome<Output> {
+    pub fn output(&self, folder: &Path, inputs: &[&Option<PathBuf>]) -> Outcome<Output> {
         let mut output = Output::new(folder)?;
         inputs
-            .into_iter()
+            .iter()
+            .copied()
             .chain([&self.cells, &self.settings, &self.pairs])
             .flatten()
             .for_each(|input| output.protect(input));

@@ -23,8 +23,9 @@ use mcp_expr::{
 };
 use mcp_pmd::Decomposition;
 pub use mcp_programs::{
-    Association, Candidate, Direction, Discovery, Error, Fit, Flag, Gene, GeneEffect, Note, Part,
-    Preset, Program, RegionModel, Rules, Scores, Validation, Views, rules::FeatureKind,
+    Association, Candidate, Correlate, Direction, Discovery, Error, Findings, Fit, Flag, Gene,
+    GeneEffect, Note, Part, Preset, Program, RegionModel, Replication, Rules, SampleScores, Scores,
+    Validation, Views, rules::FeatureKind,
 };
 use mcp_programs::{GeneScreen, GeneTest, Placement, Scoring, SignatureRule, Swaps};
 #[cfg(feature = "plot")]
@@ -52,7 +53,7 @@ pub fn read(
     settings.select(mcp_io::CellFile::new(path)).read()
 }
 
-/// A program's ligand-receptor network.
+/// The paper's ligand-receptor network of a program, which takes no account of direction or expression. [`Fit::signals`] does.
 pub fn network<'a>(program: &'a Program, pairs: &'a [LigandReceptor]) -> ProgramNetwork<'a> {
     ProgramNetwork::new(program.members_and_genes(), pairs)
 }
@@ -182,7 +183,8 @@ impl<'a> Pipeline<'a> {
     {
         crate::check_layer(self.settings.layer.as_deref(), cells)?;
         let cells = self.monitored(cells);
-        let design = self.rules.restrict(self.settings.design())?;
+        let design = self.rules.restrict(self.settings.design())?.with_donors_as_samples(&cells)?;
+        self.check_columns(&cells)?;
         let cohort = self.placed(&cells, &design)?;
         if !design.exclude_samples.is_empty() {
             // What would stop the held-out samples' scoring stops the run now.
@@ -195,6 +197,17 @@ impl<'a> Pipeline<'a> {
             })?;
         }
         Ok(cohort)
+    }
+
+    /// A misspelled column stops the run before the fit.
+    fn check_columns(&self, cells: &Cells<'_>) -> Result<(), Error> {
+        let Settings { phenotypes, reference, time, .. } = &self.settings;
+        for name in phenotypes.iter().chain(reference.keys()) {
+            cells.annotations().column(name)?;
+        }
+        time.iter()
+            .filter(|name| !name.is_empty())
+            .try_for_each(|name| Ok(cells.annotations().numbers(name).map(drop)?))
     }
 
     fn monitored<'c>(&self, cells: &Cells<'c>) -> Cells<'c>

@@ -1,6 +1,9 @@
-use mcp_core::{Cells, GeneSet, LigandReceptor, Table};
+use std::borrow::Cow;
 
-use super::{Association, Direction, Error, Fit, Pipeline, Scores, Validation};
+use mcp_core::{Cells, GeneSet, LigandReceptor, Table};
+use mcp_dynamics::{Samples, ScoreCourse};
+
+use super::{Association, Error, Findings, Fit, Pipeline, Replication, Validation};
 
 /// A fit with everything that is reported about it, ready to become tables, a report and files. It
 /// displays as a summary in words.
@@ -17,18 +20,21 @@ use super::{Association, Direction, Error, Fit, Pipeline, Scores, Validation};
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
     pipeline: &'a Pipeline<'a>,
-    fit: &'a Fit,
+    fit: Cow<'a, Fit>,
     cells: &'a Cells<'a>,
-    associations: Vec<Association>,
+    findings: Findings<'a>,
+    is_applied: bool,
+    /// The column of times, and the programs over them.
+    over_time: Option<(&'a str, Vec<ScoreCourse>)>,
+    held_out: Option<Findings<'a>>,
     validation: Vec<Validation>,
-    held_out: Option<Scores>,
     sets: &'a [GeneSet],
     pairs: &'a [LigandReceptor],
 }
 
 impl Pipeline<'_> {
-    /// Tests the settings' phenotype, scores their held-out samples, and validates on held-out slides.
-    /// Other `cells` than those of the fit are an error.
+    /// Tests the programs against the settings' phenotypes, all that describes the samples, and time, and in
+    /// any held-out samples. Other `cells` than those of the fit are an error.
     pub fn results<'a>(&'a self, fit: &'a Fit, cells: &'a Cells<'a>) -> Result<Results<'a>, Error> {
         fit.check_cells(cells)?;
         if fit.scores().has_niches() {
@@ -36,21 +42,90 @@ impl Pipeline<'_> {
                 &self.settings.niches.clone().unwrap_or_default().positions(cells)?,
             )?;
         }
-        let has_held_out = !self.settings.held_out.is_empty() && !fit.programs().is_empty();
-        let is_validated = has_held_out && fit.scores().has_niches();
-        let phenotype = self.settings.phenotype.as_ref();
+        let findings =
+            fit.findings(Cow::Borrowed(fit.scores()), cells, &self.settings.all_phenotypes())?;
+        let mut results = self.assemble(Cow::Borrowed(fit), cells, findings)?;
+        if !self.settings.held_out.is_empty() && !fit.programs().is_empty() {
+            results.held_out = Some(self.replicate(fit, cells, fit.scores().samples().levels())?);
+            if fit.scores().has_niches() {
+                results.validation = self.validate(fit, cells)?;
+            }
+        }
+        Ok(results)
+    }
+
+    /// The same for a fit in another cohort or slide, whose columns the settings name, with a test of whether
+    /// each program replicates there. With an empty `cell_type`, the rows are bulk samples.
+    pub fn apply<'a>(&'a self, fit: &Fit, cells: &'a Cells<'a>) -> Result<Results<'a>, Error> {
+        crate::check_layer(self.settings.layer.as_deref(), cells)?;
+        self.check_columns(cells)?;
+        let fit = fit.with_columns_of(&self.settings.design());
+        let findings = match self.settings.cell_type.is_empty() {
+            true => fit.findings(
+                Cow::Owned(fit.apply_to_bulk(cells)?),
+                &fit.as_samples(cells)?,
+                &self.settings.all_phenotypes(),
+            )?,
+            false => self.replicate(&fit, cells, &[])?,
+        };
+        Ok(Results { is_applied: true, ..self.assemble(Cow::Owned(fit), cells, findings)? })
+    }
+
+    fn replicate(
+        &self,
+        fit: &Fit,
+        cells: &Cells<'_>,
+        skipped: &[String],
+    ) -> Result<Findings<'static>, Error> {
+        let monitored = self.monitored(cells);
+        let (scores, replication) =
+            match self.settings.niches.is_some() || self.niche_builder.is_some() {
+                true => self.with_placement(cells, |placement| {
+                    fit.replicate_in(&monitored, skipped, Some(placement), &self.rules)
+                })?,
+                false => fit.replicate_in(&monitored, skipped, None, &self.rules)?,
+            };
+        let mut findings =
+            fit.findings(Cow::Owned(scores), cells, &self.settings.all_phenotypes())?;
+        findings.replication = replication;
+        Ok(findings)
+    }
+
+    fn assemble<'a>(
+        &'a self,
+        fit: Cow<'a, Fit>,
+        cells: &'a Cells<'a>,
+        findings: Findings<'a>,
+    ) -> Result<Results<'a>, Error> {
+        let mut over_time = None;
+        if let Some((column, times)) = findings.times(cells, &self.settings.time.clone().into())? {
+            let groups = findings.declared_classes().map(|(_, labels)| labels);
+            let samples = Samples {
+                times: &times,
+                subjects: findings.donors.as_ref(),
+                groups: groups.as_ref(),
+            };
+            let mut rules = mcp_dynamics::Rules::default();
+            rules.network.seed = self.settings.seed;
+            let all = ScoreCourse::all(
+                findings.scores.programs(),
+                findings.scores.by_sample().matrix(None)?,
+                samples,
+                &rules,
+            );
+            over_time = Some((column, all.map_err(|cause| Error::OverTime(cause.into()))?))
+                .filter(|(_, all)| !all.is_empty());
+        }
+        let (held_out, validation) = (None, Vec::new());
         Ok(Results {
-            associations: phenotype
-                .map(|name| fit.associations(fit.scores(), cells, name))
-                .transpose()?
-                .unwrap_or_default(),
-            validation: if is_validated { self.validate(fit, cells)? } else { Vec::new() },
-            held_out: has_held_out
-                .then(|| fit.apply_to_unseen(&self.monitored(cells)))
-                .transpose()?,
             pipeline: self,
             fit,
             cells,
+            findings,
+            is_applied: false,
+            over_time,
+            held_out,
+            validation,
             sets: &[],
             pairs: &[],
         })
@@ -65,17 +140,7 @@ impl Pipeline<'_> {
         cells: &Cells<'_>,
         annotations: Annotated<'_>,
     ) -> Result<(), crate::Error> {
-        const ALWAYS: [&str; 9] = [
-            "programs",
-            "genes",
-            "all_genes",
-            "weights",
-            "parts",
-            "links",
-            "scores",
-            "environment",
-            "notes",
-        ];
+        const ALWAYS: &str = "programs genes all_genes weights parts links scores environment notes sample_scores associations";
         let Annotated { sets, pairs } = annotations;
         mcp_core::Error::check_shared_genes(
             "the gene sets",
@@ -89,12 +154,12 @@ impl Pipeline<'_> {
         )?;
         let has_held_out = !self.settings.held_out.is_empty();
         let is_table = |stem: &str| match stem {
-            "held_out_scores" => has_held_out,
+            "held_out_scores" | "held_out_phenotype" | "replication" => has_held_out,
             "validation" => has_held_out && self.settings.niches.is_some(),
-            "phenotype" => self.settings.phenotype.is_some(),
-            "enrichment" => !sets.is_empty(),
+            "phenotype" | "contrasts" => !self.settings.all_phenotypes().is_empty(),
+            "enrichment" | "ranked_enrichment" => !sets.is_empty(),
             "ligand_receptor" | "mediators" => !pairs.is_empty(),
-            _ => ALWAYS.contains(&stem),
+            _ => ALWAYS.split(' ').any(|name| name == stem),
         };
         Ok(crate::files::check_room(output, cells.source(), "interactions.csv", |name| {
             name == "scores.h5ad" || name.strip_suffix(".csv").is_some_and(is_table)
@@ -132,28 +197,69 @@ impl<'a> Results<'a> {
         Ok(Self { pairs, ..self })
     }
 
-    /// The fit's [tables](Fit::tables), then `held_out_scores`, `phenotype`, `validation`, `enrichment`,
-    /// `ligand_receptor` and `mediators` if what they need was given.
+    /// The scores, and what they go with.
+    pub fn findings(&self) -> &Findings<'a> {
+        &self.findings
+    }
+
+    /// The same in the held-out samples, if there are any.
+    pub fn held_out(&self) -> Option<&Findings<'a>> {
+        self.held_out.as_ref()
+    }
+
+    /// Each program over time; none without a column of times.
+    pub fn over_time(&self) -> &[ScoreCourse] {
+        self.over_time.as_ref().map_or(&[], |(_, all)| all)
+    }
+
+    /// The fit's [tables](Fit::tables), or only `scores` and `notes` where it was applied. Then those of the
+    /// [findings](Findings::tables), and of time, held-out samples, gene sets and pairs if there are any.
     pub fn tables(&self) -> Result<Vec<Table<'_>>, Error> {
-        let mut all = self.fit.tables();
-        all.extend(self.held_out.iter().map(|scores| scores.table().named("held_out_scores")));
-        if self.pipeline.settings.phenotype.is_some() {
-            all.push(Association::table(&self.associations));
+        let mut all = match self.is_applied {
+            true => vec![
+                self.findings.scores.table(),
+                Table::from_rows(
+                    "notes",
+                    ["note"],
+                    self.opening().into_iter().map(|note| [note.into()]),
+                ),
+            ],
+            false => self.fit.tables(),
+        };
+        all.extend(self.findings.tables());
+        all.extend(self.over_time.iter().flat_map(|(_, all)| ScoreCourse::tables(all)));
+        if let Some(held_out) = &self.held_out {
+            all.extend([
+                held_out.scores.table().named("held_out_scores"),
+                Replication::table(&held_out.replication),
+            ]);
+            all.extend(
+                (!held_out.phenotypes.is_empty()).then(|| {
+                    Association::table(&held_out.associations).named("held_out_phenotype")
+                }),
+            );
         }
         if !self.validation.is_empty() {
             all.push(Validation::table(&self.validation));
         }
         if !self.sets.is_empty() {
-            all.push(self.fit.enrichment_table(self.sets)?);
+            all.extend([
+                self.fit.enrichment_table(self.sets)?,
+                self.fit.ranked_enrichment_table(self.sets)?,
+            ]);
         }
         if !self.pairs.is_empty() {
-            let programs = self.fit.programs().iter();
-            let networks: Vec<_> = programs
-                .map(|program| (program.name.as_str(), super::network(program, self.pairs)))
-                .collect();
-            all.extend(lr_prior::network_tables(&networks, self.cells.genes()));
+            all.extend(self.fit.signal_tables(self.pairs, &self.pipeline.rules.signals));
         }
         Ok(all)
+    }
+
+    fn opening(&self) -> Vec<String> {
+        if self.is_applied {
+            self.fit.opening_for(&self.findings.scores, self.cells)
+        } else {
+            self.fit.opening()
+        }
     }
 
     /// What was found, how strong the evidence is and what was left out, with every figure.
@@ -161,14 +267,17 @@ impl<'a> Results<'a> {
     pub fn report(&self) -> Result<mcp_plot::Page, Error> {
         let niches = self.pipeline.settings.niches.clone().unwrap_or_default();
         let positions =
-            self.fit.scores().has_niches().then(|| niches.positions(self.cells)).transpose()?;
+            self.findings.scores.has_niches().then(|| niches.positions(self.cells)).transpose()?;
         let report = mcp_report::dialogue::Report {
-            fit: self.fit,
+            fit: &self.fit,
             rules: &self.pipeline.rules,
-            cells: self.cells,
+            opening: &self.opening(),
+            rows: self.cells.len(),
             positions: positions.as_ref(),
-            phenotype: self.pipeline.settings.phenotype.as_deref(),
-            associations: &self.associations,
+            findings: &self.findings,
+            is_applied: self.is_applied,
+            held_out: self.held_out.as_ref(),
+            over_time: self.over_time.as_ref().map(|(column, all)| (*column, &all[..])),
             validation: &self.validation,
             sets: self.sets,
             pairs: self.pairs,
@@ -178,18 +287,23 @@ impl<'a> Results<'a> {
 
     /// Writes the tables, `scores.h5ad`, the [saved](super::Saved) fit as `fit.cbor` and, with the
     /// feature `plot`, `report.html` and its figures. Then it commits the output. A folder of DIISCO's
-    /// results is refused.
+    /// results is refused. An applied fit is not saved again, and does not go into the folder of a fit.
     #[cfg(feature = "io")]
     pub fn write(&self, mut output: mcp_io::Output) -> Result<(), crate::Error> {
         crate::files::claim(&mut output, self.cells.source(), "interactions.csv")?;
+        if self.is_applied {
+            output.refuse_to_replace("programs.csv")?;
+        }
         let mut tables = self.tables()?;
         output.tables(&tables)?;
         tables.retain(|table| ["programs", "genes", "weights", "notes"].contains(&table.name()));
-        let scores = self.fit.scores().to_cells()?;
+        let scores = self.findings.scores.to_cells()?;
         output.file("scores.h5ad", |path| mcp_io::write_h5ad(path, &scores, &tables))?;
-        output.file("fit.cbor", |path| {
-            mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, self.fit))
-        })?;
+        if !self.is_applied {
+            output.file("fit.cbor", |path| {
+                mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, &*self.fit))
+            })?;
+        }
         #[cfg(feature = "plot")]
         crate::files::write_page(&self.report()?, &mut output)?;
         Ok(output.commit()?)
@@ -198,34 +312,28 @@ impl<'a> Results<'a> {
 
 impl std::fmt::Display for Results<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", self.fit)?;
-        for program in self.fit.programs() {
-            for overall in self
-                .associations
-                .iter()
-                .filter(|one| one.program == program.name && one.cell_type.is_none())
-            {
-                writeln!(
-                    f,
-                    "{}",
-                    overall
-                        .sentence(self.pipeline.settings.phenotype.as_deref().unwrap_or_default())
-                )?;
-            }
-            let sets = self
-                .fit
-                .enrichment(&program.name, None, Direction::Up, self.sets)
-                .unwrap_or_default();
-            if let Some(best) = sets.first().filter(|best| best.q_value <= 0.05) {
-                writeln!(
-                    f,
-                    "The genes that go up in {} are enriched most for {} (adjusted p = {:.1e}).",
-                    program.name, best.set, best.q_value
-                )?;
-            }
+        match self.is_applied {
+            true => writeln!(f, "{}", self.opening().join("\n"))?,
+            false => write!(f, "{}", self.fit)?,
         }
-        self.held_out
-            .iter()
-            .try_for_each(|scores| writeln!(f, "Held out of the fit, and scored apart: {scores}."))
+        for name in self.findings.scores.programs() {
+            writeln!(f)?;
+            if let Some((set, direction, q_value)) = self.fit.best_set(name, self.sets) {
+                writeln!(
+                    f,
+                    "The genes that go {direction} in {name} are enriched most for {set} (adjusted p = {q_value:.1e})."
+                )?;
+            }
+            let over_time =
+                self.over_time().iter().filter(|one| one.name == *name).map(ScoreCourse::sentence);
+            self.findings
+                .sentences(name)
+                .into_iter()
+                .chain(over_time)
+                .try_for_each(|sentence| writeln!(f, "{sentence}"))?;
+        }
+        let Some(held_out) = &self.held_out else { return Ok(()) };
+        writeln!(f, "\nHeld out of the fit, and scored apart: {}.", held_out.scores)?;
+        held_out.replication.iter().try_for_each(|one| writeln!(f, "{}", one.sentence()))
     }
 }

@@ -31,7 +31,7 @@ pub struct Settings {
     pub merge: BTreeMap<String, Vec<String>>,
     /// Makes the units niches within each sample, which is then a slide.
     pub niches: Option<super::NicheSettings>,
-    /// Samples or slides to leave out of the fit. [`Pipeline::validate`](super::Pipeline::validate) tests it on such slides.
+    /// Samples, slides or donors to leave out of the fit, and to test it on.
     pub held_out: Vec<String>,
     /// The column of donors. By default one with a usual name, such as `donor_id` or `patient`; an
     /// empty name means none.
@@ -60,6 +60,8 @@ pub struct Settings {
     pub signatures: BTreeMap<String, mcp_core::SignedGenes>,
     /// The features to compute when there is no embedding; modules, or PCs when published.
     pub features: Option<FeatureKind>,
+    /// The only genes to make features of; all if empty. Signatures may still have any gene.
+    pub feature_genes: Vec<String>,
     /// Variable genes per cell type, for features other than modules; 2,000, and at most 20,000.
     pub variable_genes: usize,
     /// The most modules or principal components per cell type; 30, and at most 500.
@@ -83,6 +85,13 @@ pub struct Settings {
     pub resamples: usize,
     /// A column to test against the programs, in [`Pipeline::results`](super::Pipeline::results).
     pub phenotype: Option<String>,
+    /// Further columns to test in the same way.
+    pub phenotypes: Vec<String>,
+    /// The reference class of some columns; by default a column's first.
+    pub reference: BTreeMap<String, String>,
+    /// The column of the samples' times, over which programs are followed. By default `time`, if it holds
+    /// numbers; an empty name means none.
+    pub time: Option<String>,
     /// The seed of the permutations; 0.
     pub seed: Seed,
     /// Megabytes for transposed copies of the matrix; 256, or 1,536 if it is read from disk.
@@ -124,6 +133,10 @@ impl Default for Settings {
             pairwise: rules.search.settings.pairwise,
             resamples: rules.resampling.halves,
             phenotype: None,
+            phenotypes: Vec::new(),
+            reference: BTreeMap::new(),
+            time: None,
+            feature_genes: Vec::new(),
             seed: rules.search.settings.seed,
             memory_mb: None,
         }
@@ -170,6 +183,7 @@ impl Settings {
         )?;
         rules.features.variable_genes = self.variable_genes;
         rules.features.components = self.components;
+        rules.features.genes = self.feature_genes.clone();
         rules.features.embedding = self.embedding.clone();
         rules.features.signatures = self.signatures.clone();
         rules.views.filter = self.filter_features;
@@ -190,6 +204,12 @@ impl Settings {
         Ok(rules)
     }
 
+    /// `phenotype` and `phenotypes` together.
+    pub fn all_phenotypes(&self) -> Vec<String> {
+        let further = self.phenotypes.iter().filter(|&name| Some(name) != self.phenotype.as_ref());
+        self.phenotype.iter().chain(further).cloned().collect()
+    }
+
     /// The columns, cell types and genes that these settings name.
     pub fn design(&self) -> Design {
         let mut design = Design::default();
@@ -204,7 +224,8 @@ impl Settings {
         design.exclude_samples = self.held_out.clone();
         design.donor = self.donor.clone().into();
         design.batch = self.batch.clone().into();
-        design.phenotype = self.phenotype.clone();
+        design.phenotype = self.all_phenotypes().into_iter().next();
+        design.references = self.reference.clone();
         design.classes = self.classes.clone();
         design.numbers = self.numbers.clone();
         design.quality = self.quality.clone();

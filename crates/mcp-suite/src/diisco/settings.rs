@@ -56,7 +56,7 @@ pub struct Settings {
     pub gene_fdr: f64,
     /// The mean number of ligand-receptor pairs that an edge needs; by default the knee.
     pub threshold: Option<f64>,
-    /// The time at which the report draws the network; by default that of the middle sample.
+    /// The time at which the report draws the network; by default four sampled times from first to last.
     pub network_time: Option<f64>,
     /// The seed; 0.
     pub seed: Seed,
