@@ -14,6 +14,8 @@ use crate::{Association, Error, Fit, SampleScores, Scores};
 /// A column with more classes than this, or than half the samples, names them rather than describes them.
 const MOST_CLASSES: usize = 30;
 
+const DEPTH: &str = "(depth)";
+
 /// One program against one description of the samples.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -29,7 +31,7 @@ pub struct Correlate {
     /// The share of the variance of the samples' scores that the column explains on its own, less what chance would.
     /// NaN for a phenotype that varies within samples.
     pub variance_explained: f64,
-    /// The change in the score, in standard deviations, for one of a number or from the first class to the second.
+    /// The change in the score, in standard deviations, for one of a number's ranks or from the first class to the second.
     /// NaN for more classes.
     pub effect: f64,
     /// That second class.
@@ -172,7 +174,7 @@ impl Fit {
 
 /// The samples' depth, and the log odds of each type among their cells.
 fn measures(scores: &Scores, by_sample: &SampleScores) -> Vec<(String, Column)> {
-    let mut all = vec![("(depth)".to_owned(), scores.depths().to_vec())];
+    let mut all = vec![(DEPTH.to_owned(), scores.depths().to_vec())];
     let totals = by_sample.cells().column_sum();
     // Rows of sums without a number of cells say nothing of shares.
     if by_sample.cells().max() > 1.0 && by_sample.cell_types().len() > 1 {
@@ -220,7 +222,11 @@ impl SampleDesign {
         let mut response: Vec<f64> = samples.iter().map(|&sample| scores[sample]).collect();
         let mut tested = column.select(&samples);
         let varies = match &mut tested {
-            Column::Numeric(values) => stats::standardise(values),
+            // On ranks, one extreme sample has no leverage.
+            Column::Numeric(values) => {
+                *values = stats::ranks(values);
+                stats::standardise(values)
+            }
             Column::Categorical(labels) => labels.levels().len() > 1,
         };
         if !varies || !stats::standardise(&mut response) {
@@ -250,7 +256,10 @@ impl SampleDesign {
                 model = model.fixed("batch", batches)?;
             }
         }
-        if let Some(donors) = donors {
+        // Scores are adjusted for depth over all samples, which leaves a slope of its own making within donors.
+        if let Some(donors) = donors.as_ref().filter(|_| name == DEPTH) {
+            cases = donors.levels().len();
+        } else if let Some(donors) = donors {
             model = model.random("donor", donors)?;
         }
         let fit = match model.fixed("tested", tested.clone())?.fit(Criterion::Reml) {
