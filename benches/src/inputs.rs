@@ -18,6 +18,17 @@ pub fn cohort(name: &str) -> Outcome<(Simulation, Settings)> {
         "many" => [200_000, 2000, 20, 1000, 5],
         "atlas-tenth" => [100_000, 20_000, 10, 200, 5],
         "atlas" => [1_000_000, 20_000, 10, 200, 5],
+        "medium" => [60_000, 8000, 4, 45, 5],
+        "deep" => [50_000, 15_000, 6, 24, 5],
+        "types-6" => [60_000, 2000, 6, 50, 5],
+        "types-60" => [60_000, 2000, 60, 50, 5],
+        "thousand" => [60_000, 2000, 3, 1000, 5],
+        "niches-4" | "niches-24" => {
+            let (mut design, mut settings) = tissue(15_000)?;
+            design.cell_types = name["niches-".len()..].parse()?;
+            settings.programs = 5;
+            return Ok((design, settings));
+        }
         _ => return tissue(name.strip_prefix("tissue-").ok_or("no such input")?.parse()?),
     };
     let (mut design, mut settings) = (Simulation::default(), Settings::default());

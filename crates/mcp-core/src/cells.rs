@@ -9,10 +9,11 @@ use crate::{Annotations, Column, Error, Expression, Matrix, Monitor, Silent, Sou
 /// Clones share all of it. The [crate's example](crate) builds one.
 #[derive(Clone, Debug)]
 pub struct Cells<'a> {
-    expression: Arc<dyn Expression + 'a>,
+    pub(crate) expression: Arc<dyn Expression + 'a>,
     layer: Option<String>,
     names: Arc<[String]>,
     genes: Arc<[String]>,
+    gene_ids: Option<Arc<[String]>>,
     annotations: Arc<Annotations>,
     embeddings: BTreeMap<String, Arc<DMatrix<f64>>>,
     remarks: Vec<String>,
@@ -35,6 +36,7 @@ impl<'a> Cells<'a> {
             layer: None,
             names: (0..cells).map(|row| row.to_string()).collect(),
             genes: genes.into(),
+            gene_ids: None,
             annotations: Annotations::new(cells).into(),
             monitor: &Silent,
             embeddings: BTreeMap::new(),
@@ -52,6 +54,61 @@ impl<'a> Cells<'a> {
         Error::check_length("the list of cell names", names.len(), self.len())?;
         self.names = names.into();
         Ok(self)
+    }
+
+    /// Gives the genes ids, such as Ensembl's, beside their names. Tables show both, and a fit applies by either.
+    pub fn with_gene_ids(
+        mut self,
+        ids: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<Self, Error> {
+        let ids: Vec<String> = ids.into_iter().map(Into::into).collect();
+        Error::check_length("the list of gene ids", ids.len(), self.genes.len())?;
+        self.gene_ids = Some(ids.into()).filter(|ids| *ids != self.genes);
+        Ok(self)
+    }
+
+    /// The genes' ids, if they have any beside their names.
+    pub fn gene_ids(&self) -> Option<&[String]> {
+        self.gene_ids.as_deref()
+    }
+
+    /// The cells that have one of these labels in a column. A label that no cell has is an error.
+    pub fn select_cells(
+        &self,
+        column: &str,
+        labels: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self, Error> {
+        let all = self.annotations.factor(column)?;
+        let mut is_wanted = vec![false; all.levels().len()];
+        for label in labels {
+            is_wanted[all
+                .position(label.as_ref())
+                .ok_or_else(|| Error::unknown("label", label.as_ref(), all.levels()))?] = true;
+        }
+        let cells: Vec<usize> = (0..self.len())
+            .filter(|&cell| all.code(cell).is_some_and(|code| is_wanted[code]))
+            .collect();
+        self.select(&cells, &Vec::from_iter(0..self.genes.len()))
+    }
+
+    /// The genes with these names or ids, in the matrix's order. One that is not there is an error.
+    pub fn select_genes(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
+        let mut found: BTreeMap<String, bool> =
+            names.into_iter().map(|name| (name.as_ref().to_owned(), false)).collect();
+        let mut genes = Vec::new();
+        for (gene, name) in self.genes.iter().enumerate() {
+            for own in std::iter::once(name).chain(self.gene_ids().map(|ids| &ids[gene])) {
+                if let Some(is_found) = found.get_mut(own) {
+                    *is_found = true;
+                    genes.push(gene);
+                }
+            }
+        }
+        genes.dedup();
+        match found.iter().find(|(_, is_found)| !**is_found) {
+            Some((name, _)) => Err(Error::unknown("gene", name, self.genes())),
+            None => self.select(&Vec::from_iter(0..self.len()), &genes),
+        }
     }
 
     /// Adds or replaces a per-cell column.
@@ -123,6 +180,10 @@ impl<'a> Cells<'a> {
             layer: self.layer.clone(),
             names: cell_names,
             genes: gene_names,
+            gene_ids: self
+                .gene_ids
+                .as_ref()
+                .map(|ids| genes.iter().map(|&gene| ids[gene].clone()).collect()),
             annotations: self.annotations.select(cells).into(),
             monitor: self.monitor,
             embeddings: self

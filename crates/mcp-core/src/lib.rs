@@ -16,18 +16,23 @@
 //! # Ok::<(), mcp_core::Error>(())
 //! ```
 
+mod borrowed;
 mod cells;
 mod expression;
 mod gene_sets;
+pub mod labels;
 mod matrix;
 pub mod panel;
 mod preset;
 mod prior;
 pub mod roles;
+mod stacked;
 mod subset;
 mod tile;
+pub mod times;
 mod transpose;
 
+pub use borrowed::{Borrowed, Index, Number};
 pub use cells::Cells;
 pub use expression::{Block, Expression, fold_blocks};
 pub use gene_sets::{GeneSet, SignedGenes};

@@ -54,6 +54,13 @@ pub enum Note {
     NotConverged,
     /// The search for the hyperparameters did not converge.
     HyperparametersNotConverged,
+    /// The times came from a column of another name, or were converted.
+    Times {
+        /// The column.
+        column: String,
+        /// What they now count, if they were converted.
+        unit: Option<String>,
+    },
     /// What follows these times was kept out of the edge tests.
     Events {
         /// The times.
@@ -126,6 +133,12 @@ impl fmt::Display for Note {
                 f,
                 "The edge tests leave out what follows from the events at times {times:?}."
             ),
+            Self::Times { column, unit: None } => {
+                write!(f, "The times are those of column {column:?}.")
+            }
+            Self::Times { column, unit: Some(unit) } => {
+                write!(f, "The times are those of column {column:?}, in {unit}.")
+            }
             Self::SharedYield => write!(
                 f,
                 "Nearly all types rise and fall together from sample to sample, as a sample's yield makes them. The edge tests compare their ratios."

@@ -18,12 +18,16 @@ impl Analysis<'_> {
         layout: &Layout,
         pairs: &[LigandReceptor],
     ) -> Result<Signalling, Error> {
-        cells.annotations().numbers(&layout.time)?;
+        let column = layout.time_column(cells.annotations())?;
+        let cells = cells.clone().with_column(
+            column,
+            mcp_core::times::Times::read(cells.annotations(), column)?.values,
+        )?;
         let mut design = Design::default().for_scoring();
-        design.sample = ColumnChoice::Named(layout.time.clone());
+        design.sample = ColumnChoice::Named(column.into());
         design.cell_type = ColumnChoice::Named(layout.series.clone());
         design.cell_types = layout.chosen.clone();
-        let cohort = Cohort::new(&cells.clone().with_monitor(self.monitor), &design)?;
+        let cohort = Cohort::new(&cells.with_monitor(self.monitor), &design)?;
         let times: Vec<f64> =
             cohort.units().names().iter().flat_map(|time| time.trim().parse()).collect();
         let genes = pairs.iter().flat_map(LigandReceptor::genes).collect();

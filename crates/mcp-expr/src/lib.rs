@@ -55,7 +55,7 @@ pub use design::Design;
 pub use encoding::{Conversion, Encoding, Logs};
 pub use enrichment::{Enrichment, RankedEnrichment, enrichment, ranked_enrichment};
 pub use nnls::nnls;
-pub use overall::{OverallExpression, overall_expression};
+pub use overall::{OverallExpression, bulk_expression, overall_expression};
 pub use pseudobulk::{Rows, pseudobulk};
 pub use quality::Quality;
 pub use scaled::ScaledGenes;

@@ -16,23 +16,31 @@ pub struct OverallExpression {
     pub missing: Vec<String>,
 }
 
+/// [`overall_expression`] in bulk samples, one in each row. They need no columns.
+pub fn bulk_expression(
+    samples: &mcp_core::Cells<'_>,
+    signature: &SignedGenes,
+) -> Result<OverallExpression, Error> {
+    let mut design = crate::Design::default().for_scoring();
+    design.cell_type = mcp_core::ColumnChoice::Unused;
+    design.sample = mcp_core::ColumnChoice::Unused;
+    overall_expression(&Cohort::new(samples, &design)?, "all", signature)
+}
+
 /// Scores a signature in one cell type: the mean of its centred genes less that of control genes
 /// of like expression, up minus down. It costs two reads of the matrix.
 ///
 /// Genes fall into 50 equal bins by mean expression. The expectation over random controls with the
-/// same count in each bin is a weighted mean of the bins, so nothing is sampled. For bulk data, make
-/// each sample a cell, and leave the design's `cell_type` and `sample` unused.
+/// same count in each bin is a weighted mean of the bins, so nothing is sampled. For bulk data, see
+/// [`bulk_expression`].
 ///
 /// ```
-/// use mcp_core::{Cells, ColumnChoice, Matrix, SignedGenes};
-/// use mcp_expr::{Cohort, Design, overall_expression};
+/// use mcp_core::{Cells, Matrix, SignedGenes};
 ///
 /// let tpm: Vec<f32> = (0..600).map(|at| if at == 200 { 900.5 } else { 100.5 }).collect();
 /// let bulk = Cells::new(Matrix::dense(3, 200, tpm)?, (0..200).map(|gene| format!("g{gene}")))?;
-/// let mut design = Design::default();
-/// (design.cell_type, design.sample) = (ColumnChoice::Unused, ColumnChoice::Unused);
 /// let signature = SignedGenes { up: vec!["g0".into()], down: Vec::new() };
-/// let scores = overall_expression(&Cohort::new(&bulk, &design)?, "all", &signature)?.scores;
+/// let scores = mcp_expr::bulk_expression(&bulk, &signature)?.scores;
 /// assert!(scores[1] > 1.0 && scores[0] < 0.0);
 /// # Ok::<(), mcp_expr::Error>(())
 /// ```

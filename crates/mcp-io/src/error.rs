@@ -132,9 +132,49 @@ pub enum Problem {
         /// What it should be.
         expected: &'static str,
     },
-    /// The file is a workbook or an archive, not text.
-    #[error("this is a workbook or another binary file, not text; save it as \"CSV UTF-8\"")]
+    /// The file is an archive or another binary file.
+    #[error("this is a binary file, not text; a workbook's name must end in .xlsx, .xls or .ods")]
     NotText,
+    /// The file is valid, but uses something that is not read.
+    #[error(
+        "{element:?} uses {uses}, which this build does not read; save it again with the default settings, or with gzip"
+    )]
+    Unsupported {
+        /// The part of the file.
+        element: String,
+        /// What it uses.
+        uses: String,
+    },
+    /// The format needs a feature that the build lacks.
+    #[error("this format needs the cargo feature {feature:?}")]
+    NeedsFeature {
+        /// The feature.
+        feature: &'static str,
+    },
+    /// A workbook cannot be opened.
+    #[error("cannot read the workbook: {cause}")]
+    Workbook {
+        /// What the reader said.
+        cause: String,
+    },
+    /// A workbook has several sheets with data.
+    #[error("the workbook has the sheets {}; name one after a #, as in book.xlsx#Sheet1", quoted(.sheets))]
+    SeveralSheets {
+        /// Their names.
+        sheets: Vec<String>,
+    },
+    /// A file holds several sets of cells.
+    #[error("the file holds {}; name one in `layer`", quoted(.names))]
+    SeveralTables {
+        /// Its modalities or tables.
+        names: Vec<String>,
+    },
+    /// No column of a table of samples names them.
+    #[error("no column names the samples, which are {}", quoted(.samples))]
+    NoSamples {
+        /// The first of the cells' samples.
+        samples: Vec<String>,
+    },
     /// A text matrix was given without its cells' labels.
     #[error(
         "a matrix in text needs a table of its cells, with their barcodes and labels; other input is .h5ad, .h5 or a 10x folder"
@@ -177,12 +217,6 @@ pub enum Problem {
         found: usize,
         /// The header's count.
         promised: f64,
-    },
-    /// A folder holds the output of several runs.
-    #[error("the folder has several matrices, starting with {}; give the path of one", quoted(.prefixes))]
-    SeveralMatrices {
-        /// What their names start with.
-        prefixes: Vec<String>,
     },
     /// A Cell Ranger file holds a matrix for each of several genomes.
     #[error("the file has the genomes {}; name one as the `layer`", quoted(.genomes))]

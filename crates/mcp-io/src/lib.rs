@@ -2,7 +2,7 @@
 //!
 //! | To read | Use |
 //! | --- | --- |
-//! | Cells: `.h5ad`, 10x output, text matrices | [`CellFile`] |
+//! | Cells: `.h5ad`, zarr, MuData, 10x output, text matrices | [`CellFile`] |
 //! | Time tables and priors | [`TextTable`] |
 //! | Ligand-receptor pairs and gene sets | [`PairFile`], [`read_gmt`] |
 //!
@@ -23,9 +23,15 @@ mod hdf5;
 mod manifest;
 mod output;
 mod saved;
+mod several;
+mod spilled;
+mod store;
 mod stored;
 mod tenx;
 mod text;
+mod triplet;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use cell_file::CellFile;
 pub use csv_out::write_csv;

@@ -1,13 +1,13 @@
-//! A matrix in an HDF5 file, loaded whole or read block by block.
+//! A matrix in a store, loaded whole or read block by block.
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Mutex, time::SystemTime};
 
 use mcp_core::{Block, Cells, Error, Expression, Matrix};
 
-use crate::{Problem, error::at, hdf5::Store};
+use crate::{Problem, error::at, spilled::Spilled, store::Store};
 
 /// A matrix that would take more memory than this stays on disk by default.
-const MOST_LOADED_BYTES: usize = 2 << 30;
+pub(crate) const MOST_LOADED_BYTES: usize = 2 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Layout {
@@ -53,7 +53,7 @@ impl Stored {
                 length("indptr")?,
                 lines + 1,
             )?;
-            let offsets = store.integers::<i64>(&stored.part("indptr"), None)?;
+            let offsets = store.integers(&stored.part("indptr"))?;
             stored.offsets =
                 offsets.into_iter().map(|offset| offset.try_into().unwrap_or(usize::MAX)).collect();
             Matrix::check_offsets(&stored.offsets, lines, entries)?;
@@ -108,7 +108,7 @@ impl Stored {
     }
 
     /// Leaves the matrix on disk if `streamed` says so or, by default, if it is large. Compressed
-    /// columns cannot be read by cell, so they are always loaded.
+    /// columns cannot be read by cell, so they are first sorted into a temporary file.
     pub fn into_cells(
         self,
         store: &Store,
@@ -121,19 +121,24 @@ impl Stored {
             .map_or(self.shape[0].saturating_mul(4 * self.shape[1]), |entries| {
                 entries.saturating_mul(8)
             });
-        let can_stream = self.layout != Layout::Columns;
-        Error::check_setting(
-            "streamed",
-            true,
-            can_stream || streamed != Some(true),
-            "false for a CSC matrix; save it as CSR to read it from disk",
-        )?;
-        if !streamed.unwrap_or(can_stream && bytes > MOST_LOADED_BYTES) {
+        if !streamed.unwrap_or(bytes > MOST_LOADED_BYTES) {
             return Ok(Cells::new(self.load(store)?, genes)?);
+        }
+        if self.layout == Layout::Columns {
+            return Ok(Cells::new(
+                Spilled::new(self.shape, &self.offsets, |genes| self.read(store, genes))?,
+                genes,
+            )?);
         }
         let path = std::path::absolute(&store.path)?;
         Ok(Cells::new(
-            OnDisk { stored: self, stamp: stamp(&path)?, path, idle: Mutex::default() },
+            OnDisk {
+                stored: self,
+                stamp: stamp(&path)?,
+                path,
+                root: store.root.clone(),
+                idle: Mutex::default(),
+            },
             genes,
         )?)
     }
@@ -146,6 +151,7 @@ fn stamp(path: &std::path::Path) -> std::io::Result<(u64, Option<SystemTime>)> {
 struct OnDisk {
     stored: Stored,
     path: PathBuf,
+    root: String,
     stamp: (u64, Option<SystemTime>),
     /// The library serialises the reads of one handle, so each thread takes its own.
     idle: Mutex<Vec<Store>>,
@@ -154,7 +160,10 @@ struct OnDisk {
 impl OnDisk {
     fn read(&self, cells: Range<usize>) -> Result<Matrix<'static>, Problem> {
         let idle = self.idle.lock().ok().and_then(|mut idle| idle.pop());
-        let store = idle.map_or_else(|| Store::open(&self.path).map(Store::sequential), Ok)?;
+        let store = idle.map_or_else(
+            || Store::open(&self.path).map(|store| store.sequential().within(&self.root)),
+            Ok,
+        )?;
         let matrix = self.stored.read(&store, cells);
         if let Ok(mut idle) = self.idle.lock() {
             idle.push(store);

@@ -29,6 +29,7 @@ mod evidence;
 mod fit;
 mod genes;
 mod index;
+mod niche_settings;
 mod niches;
 mod note;
 pub mod rules;
@@ -62,6 +63,7 @@ pub use genes::{
     test::{Effect, GeneTest, MixedModel, Pairing},
 };
 pub use mcp_core::Preset;
+pub use niche_settings::NicheSettings;
 pub use niches::{Placement, dissociated, in_niches};
 pub use note::Note;
 pub use rules::Rules;

@@ -26,6 +26,7 @@ mod seed;
 mod source;
 pub mod stats;
 mod table;
+mod typed;
 mod units;
 
 pub use annotations::{Annotations, Column};
@@ -38,4 +39,5 @@ pub use rand;
 pub use seed::{Rng, Seed};
 pub use source::Source;
 pub use table::{Table, Value};
+pub use typed::TypedColumn;
 pub use units::{Units, View};

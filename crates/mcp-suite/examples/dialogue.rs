@@ -13,9 +13,9 @@ use mcp_suite::{
 /// Finds multicellular programs: gene sets in different cell types that vary together across samples or niches.
 #[derive(clap::Parser)]
 struct Arguments {
-    /// An .h5ad file, a 10x folder or .h5 file, or a text matrix [default: a simulated cohort or tissue]
-    #[arg(long)]
-    input: Option<PathBuf>,
+    /// One or more .h5ad, .h5mu, .h5 or .mtx files, zarr stores, text matrices or folders [default: a simulated cohort or tissue]
+    #[arg(long, num_args = 1..)]
+    input: Vec<PathBuf>,
     /// Scores the input with this saved fit, in place of fitting it
     #[arg(long, requires = "input", value_name = "FIT.CBOR")]
     apply: Option<PathBuf>,
@@ -30,7 +30,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    common::main(|Arguments { input, apply, gene_sets, common, out }| {
+    common::main(|Arguments { input: inputs, apply, gene_sets, common, out }| {
         let saved = apply.as_ref().map(io::load::<Saved>).transpose()?;
         // A saved fit's own settings name the columns, unless others are given.
         let settings = common
@@ -39,12 +39,14 @@ fn main() -> ExitCode {
         let pipeline = Pipeline::new(&settings)?.with_monitor(&bar);
         let sets = gene_sets.as_ref().map(read_gmt).transpose()?.unwrap_or_default();
         let pairs = common.pairs()?.unwrap_or_default();
+        let input = inputs.first().cloned();
         let cells = match &input {
-            Some(path) => settings.select(common.with_cell_table(CellFile::new(path))).read()?,
+            Some(_) => settings.select(common.with_tables(CellFile::several(&inputs))).read()?,
             None if settings.niches.is_some() => Simulation::tissue().run()?.cells,
             None => Simulation::default().run()?.cells,
         };
-        let mut output = common.output(&out, &[&input, &gene_sets, &apply])?;
+        let mut output = common.output(&out, &[&gene_sets, &apply])?;
+        inputs.iter().for_each(|path| output.protect(path));
         pipeline.check_output(&mut output, &cells, Annotated { sets: &sets, pairs: &pairs })?;
 
         let fit;

@@ -39,13 +39,15 @@ fn main() -> ExitCode {
             prior_file.as_ref().map(|path| TextTable::open(path)?.prior()).transpose()?;
         let cell_file = input
             .iter()
-            .map(|path| common.with_cell_table(CellFile::new(path)))
+            .map(|path| {
+                settings.layer.iter().fold(common.with_tables(CellFile::new(path)), CellFile::layer)
+            })
             .find(CellFile::holds_cells);
 
         let mut signalling = None;
         let courses = match (cell_file, common.pairs()?, &input) {
             (Some(file), Some(pairs), _) => {
-                let cells = settings.layer.iter().fold(file, CellFile::layer).read()?;
+                let cells = settings.gene_names.iter().fold(file, CellFile::gene_names).read()?;
                 let counted = signalling
                     .insert(pipeline.signalling(&cells, &pairs).map_err(common::about(&input))?);
                 prior = Some(pipeline.prior(counted)?);

@@ -228,7 +228,8 @@ fn degenerate_tables_give_a_result_or_a_clear_error() {
         message(&(clean() + "\n2,5,1o,3")).contains("\"B\" must hold numbers, but holds \"1o\"")
     );
     assert!(
-        message(&clean().replace("time", "day")).ends_with("present: \"day\", \"A\", \"B\", \"C\"")
+        message(&clean().replace("time", "when"))
+            .ends_with("present: \"when\", \"A\", \"B\", \"C\"")
     );
     assert!(
         message("time,cell_type,count\n1,A,2\n1,A,3").contains("\"A\" is given twice at time 1")

@@ -298,3 +298,29 @@ fn a_signal_needs_every_subunit_expressed_and_keeps_its_signs() {
     );
     assert!(found.mediators.iter().all(|mediator| mediator.gene != "absent"));
 }
+
+#[test]
+fn a_fit_applies_across_symbols_and_ids() {
+    let cells = &cohort().0.cells;
+    let renamed = |genes: &[String]| {
+        let block = cells.expression().block(0..cells.len()).unwrap();
+        let (offsets, indices, values) =
+            mcp_suite::Matrix::rows_of(&block, |_| true, |gene| Some(gene as u32));
+        let matrix =
+            mcp_suite::Matrix::csr(cells.len(), genes.len(), offsets, indices, values).unwrap();
+        Cells::new(matrix, genes).unwrap().with_annotations(cells.annotations().clone()).unwrap()
+    };
+    let ids: Vec<String> = (0..cells.genes().len()).map(|gene| format!("ENSG{gene:011}")).collect();
+    let first =
+        |fit: &Fit, cells: &Cells<'_>| fit.apply(cells).unwrap().program("MCP1").unwrap()[0];
+    let expected = first(&cohort().1, cells);
+    assert_eq!(first(&cohort().1, &renamed(&ids).with_gene_ids(cells.genes()).unwrap()), expected);
+
+    let with_both =
+        dialogue::fit(&cells.clone().with_gene_ids(&ids).unwrap(), &settings("")).unwrap();
+    assert_eq!(first(&with_both, &renamed(&ids)), expected);
+    let genes = serde_json::to_value(&with_both.tables()[1]).unwrap();
+    assert!(
+        genes["gene_id"][0].as_str().unwrap().starts_with("ENSG") && genes["weight"][0].is_f64()
+    );
+}

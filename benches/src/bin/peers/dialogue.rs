@@ -1,4 +1,4 @@
-//! DIALOGUE beside bixverse-sc, alone and after scanpy. Each tool runs in a process of its own.
+//! DIALOGUE beside bixverse-sc, alone and after scanpy, and beside MOFA. Each tool runs in a process of its own.
 
 use std::{path::Path, process::Command};
 
@@ -95,11 +95,19 @@ pub fn compare(name: &str, folder: &Path, runs: usize, with_scanpy: bool) -> Out
     }
     row("CSC and PCs to signatures", &bixverse, "csc")?;
     row("CSR and PCs to signatures", &bixverse, "csr")?;
+    let mofa = median(
+        python("pseudobulk_mofa.py").arg(folder.join("cells.h5ad")).args(&settings.cell_types),
+    )?;
+    row("File to report, beside pseudobulk with MOFA", &mofa, "file")?;
     if with_scanpy {
         let scanpy = numbers_from(
             python("scanpy_features.py").arg(folder.join("cells.h5ad")).args(&settings.cell_types),
         )?;
-        row("File to report", &[scanpy[0] + bixverse[0], scanpy[1].max(bixverse[1])], "file")?;
+        row(
+            "File to report, beside scanpy with bixverse-sc",
+            &[scanpy[0] + bixverse[0], scanpy[1].max(bixverse[1])],
+            "file",
+        )?;
     }
     Ok(())
 }

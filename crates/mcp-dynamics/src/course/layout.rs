@@ -80,6 +80,18 @@ impl Default for Layout {
     }
 }
 
+impl Layout {
+    /// The table's column of times: the one that is named or, in place of `time`, one with another usual name.
+    pub(crate) fn time_column<'a>(&self, table: &'a Annotations) -> Result<&'a str, Error> {
+        let found = if self.time == "time" {
+            mcp_core::times::find(table)?
+        } else {
+            table.resolve(&self.time)
+        };
+        Ok(found.ok_or_else(|| mcp_core::Error::unknown("column", &self.time, table.names()))?)
+    }
+}
+
 /// What identifies each row's sample.
 pub(super) struct Keys<'a> {
     pub times: Cow<'a, [f64]>,

@@ -1,9 +1,9 @@
 //! Makes courses from a wide table, a long table or a list of items.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use gprn_vi::Data;
-use mcp_core::{Annotations, Factor, roles};
+use mcp_core::{Annotations, Factor, roles, times::Times};
 use nalgebra::DMatrix;
 
 use super::{
@@ -33,10 +33,13 @@ impl Course {
     /// that describe a sample (`age`, `batch`, `replicate` and the like) or sum the others. The
     /// notes list what was left out.
     pub fn from_table(table: &Annotations, layout: &Layout) -> Result<Vec<Self>, Error> {
+        with_times(table, layout, |table| Self::from_numbers(table, layout))
+    }
+
+    fn from_numbers(table: &Annotations, layout: &Layout) -> Result<Vec<Self>, Error> {
         if let Some(series) = table.resolve(&layout.series) {
             return Self::from_long(table, layout, series, true);
         }
-        let table = &*without_total_rows(table, layout);
         let rows = Vec::from_iter(0..table.rows());
         let keys = Keys::new(table, layout, &rows)?;
         let (mut names, mut left_out) = candidates(table, &keys.used);
@@ -84,7 +87,7 @@ impl Course {
     /// One course per group, by counting the rows of each series in each sample: one row is one
     /// item, such as a cell.
     pub fn from_items(items: &Annotations, layout: &Layout) -> Result<Vec<Self>, Error> {
-        Self::from_long(items, layout, &layout.series, false)
+        with_times(items, layout, |items| Self::from_long(items, layout, &layout.series, false))
     }
 
     fn from_long(
@@ -93,7 +96,6 @@ impl Course {
         series: &str,
         has_values: bool,
     ) -> Result<Vec<Self>, Error> {
-        let table = &*without_total_rows(table, layout);
         let labels = table.factor(series)?;
         if has_values && layout.chosen.is_empty() {
             complete_labels(table, series, &Vec::from_iter(0..table.rows()))?;
@@ -183,14 +185,30 @@ impl Course {
     }
 }
 
-/// A spreadsheet's rows of sums have a word such as `Total` for their time.
-fn without_total_rows<'a>(table: &'a Annotations, layout: &Layout) -> Cow<'a, Annotations> {
-    let Ok(mcp_core::Column::Categorical(times)) = table.column(&layout.time) else {
-        return Cow::Borrowed(table);
-    };
-    let kept: Vec<usize> =
-        (0..table.rows()).filter(|&row| !times.label(row).is_some_and(roles::is_total)).collect();
-    Cow::Owned(table.select(&kept))
+/// Reads courses from the table with its times as numbers, in the layout's column.
+fn with_times(
+    table: &Annotations,
+    layout: &Layout,
+    read: impl Fn(&Annotations) -> Result<Vec<Course>, Error>,
+) -> Result<Vec<Course>, Error> {
+    let column = layout.time_column(table)?;
+    let mut table = table.clone();
+    // A spreadsheet's rows of sums have a word such as `Total` for their time.
+    if let mcp_core::Column::Categorical(times) = table.column(column)? {
+        table = table.select(&Vec::from_iter(
+            (0..table.rows()).filter(|&row| !times.label(row).is_some_and(roles::is_total)),
+        ));
+    }
+    let Times { values, unit, .. } = Times::read(&table, column)?;
+    table.remove(column);
+    table.insert(&layout.time, values)?;
+    let mut courses = read(&table)?;
+    if unit.is_some() || !column.eq_ignore_ascii_case(&layout.time) {
+        courses.iter_mut().for_each(|course| {
+            course.notes.push(Note::Times { column: column.into(), unit: unit.clone() })
+        });
+    }
+    Ok(courses)
 }
 
 /// The column that is the sum of at least two others, whatever it is called.

@@ -5,7 +5,8 @@ use mcp_core::{Annotations, Column, Factor};
 
 use crate::{
     Problem,
-    hdf5::{Kind, Member, Store},
+    hdf5::Member,
+    store::{Kind, Store},
 };
 
 /// The row names of a data frame.
@@ -17,7 +18,7 @@ pub(super) fn index(store: &Store, frame: &str) -> Result<Vec<String>, Problem> 
             &format!("{frame}/{}", store.text_of(frame, "_index").ok_or_else(wrong)?),
         );
     }
-    match store.records(frame)?(0)? {
+    match store.with_records(frame)?.records(frame)?(0)? {
         Member::Texts(names) => Ok(names),
         Member::Numbers(numbers, 1) => Ok(numbers.iter().map(f64::to_string).collect()),
         _ => Err(wrong()),
@@ -33,13 +34,13 @@ pub(super) fn columns(store: &Store, frame: &str, rows: usize) -> Result<Annotat
         }
     };
     let names = if store.is_dataset(frame) {
-        store.member_names(frame)
+        store.with_records(frame)?.member_names(frame)
     } else {
         store.texts_of(frame, "column-order").unwrap_or_default()
     };
     mcp_core::Error::check_limit(&format!("columns in {frame:?}"), names.len(), 10_000)?;
     if store.is_dataset(frame) {
-        let member = store.records(frame)?;
+        let member = store.with_records(frame)?.records(frame)?;
         for (position, name) in names.iter().enumerate().skip(1) {
             add(name, member(position).and_then(|member| record_column(store, name, member)));
         }
@@ -108,7 +109,7 @@ fn whole_numbers(values: Vec<Option<i128>>) -> Column {
     )
 }
 
-fn as_text(column: &Column) -> Vec<String> {
+pub(super) fn as_text(column: &Column) -> Vec<String> {
     let factor = column.to_factor();
     (0..factor.len()).map(|row| factor.label(row).unwrap_or_default().into()).collect()
 }
@@ -163,8 +164,7 @@ fn categorical(
     categories: &str,
     is_ordered: bool,
 ) -> Result<Column, Problem> {
-    let codes =
-        store.integers::<i64>(codes, None)?.into_iter().map(|code| usize::try_from(code).ok());
+    let codes = store.integers(codes)?.into_iter().map(|code| usize::try_from(code).ok());
     let labels = plain_labels(store, categories)?;
     let factor = Factor::from_codes(&labels, codes)?;
     Ok(if is_ordered { factor.with_order(&labels) } else { factor }.into())

@@ -1,15 +1,19 @@
 //! anndata's on-disk format.
 
 mod frame;
+mod genes;
+mod nested;
 mod write;
 
-use mcp_core::{Annotations, Cells, Column, Error};
+use mcp_core::{Annotations, Cells, Error};
 use nalgebra::DMatrix;
+pub(crate) use nested::Nested;
 pub use write::write_h5ad;
 
 use crate::{
     CellFile, Problem,
-    hdf5::{Member, Store},
+    hdf5::Member,
+    store::{Kind, Store},
     stored::{Layout, Stored},
 };
 
@@ -26,15 +30,18 @@ pub(crate) fn obs(store: &Store) -> Result<(Vec<String>, Annotations), Problem> 
 
 pub(crate) fn read(store: &Store, file: &CellFile) -> Result<Cells<'static>, Problem> {
     let (names, columns) = obs(store)?;
-    let present =
-        if store.is_dataset("obsm") { store.member_names("obsm") } else { store.children("obsm") };
+    let present = if store.is_dataset("obsm") {
+        store.with_records("obsm")?.member_names("obsm")
+    } else {
+        store.children("obsm")
+    };
     let wanted =
         file.embeddings.iter().filter(|(name, is_needed)| *is_needed || present.contains(name));
     let embeddings = wanted
         .map(|(name, _)| Ok((name, embedding(store, name, &present)?)))
         .collect::<Result<Vec<_>, Problem>>()?;
     let (matrix, genes) = locate(store, file.layer.as_deref().unwrap_or("X"))?;
-    let genes = frame::index(store, genes)?;
+    let genes::Genes { names: genes, ids, remark } = genes::read(store, genes, &file.gene_names)?;
     let stored = Stored::new(
         store,
         &matrix,
@@ -45,6 +52,10 @@ pub(crate) fn read(store: &Store, file: &CellFile) -> Result<Cells<'static>, Pro
         .into_cells(store, genes, file.streamed)?
         .with_names(names)?
         .with_annotations(columns)?;
+    if let Some(ids) = ids {
+        cells = cells.with_gene_ids(ids)?;
+    }
+    cells = remark.into_iter().fold(cells, Cells::with_remark);
     for (name, values) in embeddings {
         cells = cells.with_embedding(name, values)?;
     }
@@ -133,20 +144,26 @@ fn embedding(store: &Store, name: &str, present: &[String]) -> Result<DMatrix<f6
         false => Err(wrong()),
     };
     if store.is_dataset("obsm") {
-        let Member::Numbers(values, columns) = store.records("obsm")?(position)? else {
+        let Member::Numbers(values, columns) =
+            store.with_records("obsm")?.records("obsm")?(position)?
+        else {
             return Err(wrong());
         };
         return from_rows(values, columns);
     }
     if store.is_dataset(&path) {
         let [_, columns] = store.shape(&path)?[..] else { return Err(wrong()) };
+        if store.kind(&path)? == Kind::Text {
+            let mut table = Annotations::new(store.shape(&path)?[0] * columns);
+            table.insert(&path, mcp_core::Factor::from_labels(store.texts(&path)?))?;
+            return from_rows(table.numbers(&path)?.into_owned(), columns);
+        }
         return from_rows(store.doubles(&path)?, columns);
     }
     let rows = frame::index(store, &path).map_err(|_| wrong())?.len();
     let (table, mut values) = (frame::columns(store, &path, rows)?, Vec::new());
     for name in table.names() {
-        let Column::Numeric(numbers) = table.column(name)? else { return Err(wrong()) };
-        values.extend(numbers);
+        values.extend(table.numbers(name)?.iter());
     }
     Ok(DMatrix::from_vec(rows, table.names().count(), values))
 }

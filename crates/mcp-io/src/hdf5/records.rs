@@ -13,7 +13,7 @@ use rust_hdf5::{
     },
 };
 
-use super::store::{Store, boolean, unreadable};
+use super::file::{File, boolean, unreadable};
 use crate::Problem;
 
 /// One field of every record.
@@ -24,7 +24,7 @@ pub(crate) enum Member {
     Texts(Vec<String>),
 }
 
-impl Store {
+impl File {
     /// The names of a compound dataset's fields; none for anything else.
     pub fn member_names(&self, path: &str) -> Vec<String> {
         match self.datatype(path) {

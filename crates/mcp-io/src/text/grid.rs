@@ -247,7 +247,7 @@ pub(crate) fn check_decoded(label: &str, line: usize) -> Result<(), Problem> {
     }
 }
 
-pub(super) fn csv_reader<R: Read>(delimiter: u8, reader: R) -> csv::Reader<R> {
+pub(crate) fn csv_reader<R: Read>(delimiter: u8, reader: R) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)

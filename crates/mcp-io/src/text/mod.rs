@@ -10,6 +10,8 @@ pub(crate) mod market;
 mod numbers;
 mod pairs;
 mod prior;
+mod samples;
+mod workbook;
 
 use std::{io::Read, path::Path};
 
@@ -18,7 +20,7 @@ use mcp_core::{Annotations, Cells, Column, Factor, Prior, Source, names};
 use crate::{Error, Problem, error::at};
 pub use gmt::read_gmt;
 use grid::Grid;
-pub(crate) use grid::{check_decoded, clean, decode};
+pub(crate) use grid::{check_decoded, clean, csv_reader, decode};
 use numbers::{Field, Notation};
 pub use pairs::PairFile;
 
@@ -29,12 +31,16 @@ const MATRIX_FIELDS: usize = 5_000_000;
 /// A table of cells may hold many scores, so only this many columns of numbers make it a matrix.
 const MATRIX_COLUMNS_BESIDE_CELLS: usize = 1000;
 
-/// A file's text as UTF-8, unpacked if its name ends in `.gz`.
+/// A file's text as UTF-8, unpacked if its name ends in `.gz`. A workbook gives a sheet.
 pub(crate) fn open(path: &Path) -> Result<impl Read + use<>, Problem> {
-    let file = std::fs::File::open(path)?;
     let is_packed = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
-    let bytes: Box<dyn Read> =
-        if is_packed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let bytes: Box<dyn Read> = match workbook::locate(path) {
+        Some((book, sheet)) => Box::new(std::io::Cursor::new(workbook::text(&book, sheet)?)),
+        None if is_packed => {
+            Box::new(flate2::read::MultiGzDecoder::new(std::fs::File::open(path)?))
+        }
+        None => Box::new(std::fs::File::open(path)?),
+    };
     Ok(grid::transcoded(bytes))
 }
 
@@ -65,7 +71,7 @@ impl std::fmt::Debug for TextTable {
 }
 
 impl TextTable {
-    /// Reads a file, which is gzipped if its name ends in `.gz`.
+    /// Reads a file, which is gzipped if its name ends in `.gz`, or a workbook. `book.xlsx#Counts` names a sheet.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         Self::read(path, open(path).map_err(at(path))?, MATRIX_COLUMNS)
@@ -115,6 +121,25 @@ impl TextTable {
 
     pub(crate) fn join<'a>(&self, cells: Cells<'a>) -> Result<Cells<'a>, Error> {
         barcodes::join(cells, &self.grid).map_err(at(&self.path))
+    }
+
+    /// The same for the cells of one of several inputs, whose barcodes may repeat between them.
+    pub(crate) fn join_part<'a>(
+        &self,
+        cells: Cells<'a>,
+        sample: &str,
+        samples: &[String],
+    ) -> Result<Cells<'a>, Error> {
+        samples::join_part(cells, &self.grid, sample, samples).map_err(at(&self.path))
+    }
+
+    /// Gives each cell the row of its sample.
+    pub(crate) fn join_samples<'a>(
+        &self,
+        cells: Cells<'a>,
+        column: Option<&str>,
+    ) -> Result<Cells<'a>, Error> {
+        samples::join(cells, &self.grid, column).map_err(at(&self.path))
     }
 }
 

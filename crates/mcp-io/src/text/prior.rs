@@ -30,6 +30,7 @@ pub(super) fn prior(grid: &Grid) -> Result<Prior, Problem> {
         match (notation.read(field, line)?, field.to_lowercase().parse::<bool>()) {
             (Field::Number(number), _) if number >= 0.0 => Ok(number > 0.0),
             (_, Ok(flag)) => Ok(flag),
+            _ if field.is_empty() => Ok(false),
             _ => Err(Problem::Field {
                 line,
                 column: grid.header[column].clone(),

@@ -140,7 +140,7 @@ impl Findings<'_> {
         })
     }
 
-    /// The column of times and each sample's. By name that is a numeric column `time` with one value in each sample, if there is one.
+    /// The column of times and each sample's. By name that is a column `time` with one value in each sample, if there is one.
     pub fn times<'c>(
         &self,
         cells: &'c Cells<'_>,
@@ -148,7 +148,7 @@ impl Findings<'_> {
     ) -> Result<Option<(&'c str, Vec<f64>)>, Error> {
         let columns = cells.annotations();
         let read = |name: &str| {
-            let numbers = Column::Numeric(columns.numbers(name)?.into_owned());
+            let numbers = Column::Numeric(mcp_core::times::Times::read(columns, name)?.values);
             match self.scores.of_samples(&numbers.select(self.scores.rows())) {
                 Some(Column::Numeric(times)) => Ok(columns.resolve(name).map(|name| (name, times))),
                 _ => Err(mcp_core::Error::Setting {

@@ -19,7 +19,7 @@ impl Fit {
     ///
     /// The cells need the fit's column of cell types, and its quality column if it had one. Their
     /// values are recognised anew, and converted to the fit's scale; values that differ and cannot be
-    /// converted are an error. Genes are matched by name; missing ones count as their mean and
+    /// converted are an error. Genes are matched by id or name; missing ones count as their mean and
     /// are listed in the scores' notes, unless they are over half of a score's, which is an error.
     /// Cells of types that were not fitted are left out.
     ///
@@ -164,11 +164,31 @@ impl Fit {
         }
     }
 
+    /// The column of the cells' matrix for each of the fit's genes that it has. Ids match before names, and
+    /// either side's names may be the other's ids.
+    fn columns_in(&self, cells: &Cells<'_>) -> HashMap<(&str, usize), usize> {
+        let keyed = |names| -> Vec<(&str, usize)> {
+            <[String]>::iter(names).map(String::as_str).zip(occurrences(names)).collect()
+        };
+        let by_name: HashMap<_, usize> = keyed(cells.genes()).into_iter().zip(0..).collect();
+        let by_id: HashMap<_, usize> =
+            keyed(cells.gene_ids().unwrap_or_default()).into_iter().zip(0..).collect();
+        let ids = keyed(&self.0.gene_ids);
+        let mut columns = HashMap::new();
+        for (gene, name) in
+            self.0.genes.iter().map(String::as_str).zip(occurrences(&self.0.genes)).enumerate()
+        {
+            let of_id = ids.get(gene).and_then(|id| by_id.get(id).or(by_name.get(id)));
+            if let Some(&column) = of_id.or(by_name.get(&name)).or(by_id.get(&name)) {
+                columns.insert(name, column);
+            }
+        }
+        columns
+    }
+
     pub(crate) fn score(&self, cohort: &Cohort<'_>) -> Result<Scores, Error> {
         let (conversion, conversion_note) = self.conversion(cohort)?;
-        let names = cohort.cells().genes();
-        let columns: HashMap<(&str, usize), usize> =
-            names.iter().map(String::as_str).zip(occurrences(names)).zip(0..).collect();
+        let columns = self.columns_in(cohort.cells());
         let mut missing = BTreeSet::new();
         let mut jobs = Vec::new();
         for (index, program) in self.programs().iter().enumerate() {

@@ -57,6 +57,7 @@ impl Fit {
             notes,
             design: cohort.design().clone(),
             understanding: Some(cohort.understanding().clone()),
+            gene_ids: cohort.cells().gene_ids().unwrap_or_default().to_vec(),
             expressed: super::signals::expressed(cohort, &rules.signals),
             genes: cohort.cells().genes().to_vec(),
             detected: views

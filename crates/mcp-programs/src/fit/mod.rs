@@ -41,6 +41,9 @@ pub(crate) struct Contents {
     /// The matrix's genes, and those that each cell type expresses.
     pub genes: Vec<String>,
     pub detected: std::collections::BTreeMap<String, Vec<usize>>,
+    /// The genes' ids, if they had any. Format version 1 lacks this.
+    #[serde(default)]
+    gene_ids: Vec<String>,
     /// Those that each has enough of to signal with. Format version 1 lacks this.
     #[serde(default)]
     expressed: std::collections::BTreeMap<String, Vec<usize>>,
@@ -60,7 +63,10 @@ impl TryFrom<Contents> for Fit {
             .chain(contents.expressed.values())
             .flatten()
             .all(|&gene| gene < contents.genes.len());
-        Self::Error::check_intact("genes", are_known)?;
+        Self::Error::check_intact(
+            "genes",
+            are_known && [0, contents.genes.len()].contains(&contents.gene_ids.len()),
+        )?;
         for all in contents
             .programs
             .iter()
@@ -124,7 +130,7 @@ impl Fit {
     /// Fails unless these are the cells that were fitted, with the same genes, types and samples.
     pub fn check_cells(&self, cells: &Cells<'_>) -> Result<(), Error> {
         self.check_rows("cells", cells.len())?;
-        if cells.genes() != self.0.genes {
+        if cells.genes() != self.0.genes && cells.gene_ids() != Some(&self.0.genes) {
             return Err(Error::NotFitted {
                 what: "cells",
                 difference: "they have other genes".into(),

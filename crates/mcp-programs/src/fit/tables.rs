@@ -10,15 +10,33 @@ impl Fit {
         let notes = self.opening().into_iter().chain(self.notes().iter().map(ToString::to_string));
         vec![
             self.program_table(),
-            self.gene_table(),
-            self.all_gene_table(),
-            self.weight_table(),
+            self.with_ids(self.gene_table()),
+            self.with_ids(self.all_gene_table()),
+            self.with_ids(self.weight_table()),
             self.part_table(),
             self.link_table(),
             self.scores().table(),
             self.environment_table(),
             Table::from_rows("notes", ["note"], notes.map(|note| [note.into()])),
         ]
+    }
+
+    /// Adds the column `gene_id`, if the genes have ids. A name that several genes share lists all of theirs.
+    fn with_ids<'a>(&'a self, table: Table<'a>) -> Table<'a> {
+        if self.0.gene_ids.is_empty() {
+            return table;
+        }
+        let mut ids = std::collections::HashMap::<&str, Vec<&str>>::new();
+        self.0
+            .genes
+            .iter()
+            .zip(&self.0.gene_ids)
+            .for_each(|(name, id)| ids.entry(name).or_default().push(id));
+        let id = |gene: &Value<'_>| {
+            ids.get(&*gene.to_string()).map_or(String::new(), |ids| ids.join(";")).into()
+        };
+        let column: Vec<Value<'_>> = table.column("gene").into_iter().flatten().map(id).collect();
+        table.with_column("gene_id", column)
     }
 
     fn parts(&self) -> impl Iterator<Item = (&Program, &Part)> {

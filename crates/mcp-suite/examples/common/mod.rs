@@ -44,6 +44,9 @@ pub struct Arguments {
     /// A table of the cells' barcodes and labels, for an input that has none
     #[arg(long, requires = "input")]
     cells: Option<PathBuf>,
+    /// A table with a row for each sample, whose columns the cells get
+    #[arg(long, requires = "input")]
+    samples: Option<PathBuf>,
     /// A TOML file of settings; the guides in docs/ list them
     #[arg(long)]
     settings: Option<PathBuf>,
@@ -67,8 +70,10 @@ impl Arguments {
             .map_err(|error| about(&self.settings)(error.to_string().trim_end().to_owned()))?)
     }
 
-    pub fn with_cell_table(&self, file: CellFile) -> CellFile {
-        self.cells.iter().fold(file, CellFile::cell_table)
+    pub fn with_tables(&self, file: CellFile) -> CellFile {
+        self.samples
+            .iter()
+            .fold(self.cells.iter().fold(file, CellFile::cell_table), CellFile::sample_table)
     }
 
     pub fn pairs(&self) -> Outcome<Option<Vec<LigandReceptor>>> {
@@ -88,7 +93,7 @@ impl Arguments {
         inputs
             .iter()
             .copied()
-            .chain([&self.cells, &self.settings, &self.pairs])
+            .chain([&self.cells, &self.samples, &self.settings, &self.pairs])
             .flatten()
             .for_each(|input| output.protect(input));
         Ok(output)

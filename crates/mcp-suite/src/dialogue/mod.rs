@@ -11,7 +11,6 @@
 //! # Ok::<(), dialogue::Error>(())
 //! ```
 
-mod niches;
 mod results;
 mod settings;
 
@@ -22,6 +21,7 @@ use mcp_expr::{
     features::{FeatureExtractor, Features},
 };
 use mcp_pmd::Decomposition;
+pub use mcp_programs::NicheSettings;
 pub use mcp_programs::{
     Association, Candidate, Correlate, Direction, Discovery, Error, Findings, Fit, Flag, Gene,
     GeneEffect, Note, Part, Preset, Program, RegionModel, Replication, Rules, SampleScores, Scores,
@@ -31,7 +31,6 @@ use mcp_programs::{GeneScreen, GeneTest, Placement, Scoring, SignatureRule, Swap
 #[cfg(feature = "plot")]
 pub use mcp_report::dialogue::figures;
 use mcp_spatial::NicheBuilder;
-pub use niches::NicheSettings;
 pub use results::{Annotated, Results};
 pub use settings::Settings;
 
@@ -43,8 +42,8 @@ pub fn fit(cells: &Cells<'_>, settings: &Settings) -> Result<Fit, Error> {
     Pipeline::new(settings)?.fit(cells)
 }
 
-/// Reads an `.h5ad` file with the layer and the embeddings that the settings need. For other
-/// formats, see [`Settings::select`].
+/// Reads an `.h5ad` file, a store or a folder of them, with the layer and the embeddings that the settings need.
+/// For other formats, see [`Settings::select`].
 #[cfg(feature = "io")]
 pub fn read(
     path: impl Into<std::path::PathBuf>,
@@ -205,9 +204,9 @@ impl<'a> Pipeline<'a> {
         for name in phenotypes.iter().chain(reference.keys()) {
             cells.annotations().column(name)?;
         }
-        time.iter()
-            .filter(|name| !name.is_empty())
-            .try_for_each(|name| Ok(cells.annotations().numbers(name).map(drop)?))
+        time.iter().filter(|name| !name.is_empty()).try_for_each(|name| {
+            Ok(mcp_core::times::Times::read(cells.annotations(), name).map(drop)?)
+        })
     }
 
     fn monitored<'c>(&self, cells: &Cells<'c>) -> Cells<'c>

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 /// unknown key is an error.
 ///
 /// ```
-/// let mut settings = mcp_suite::dialogue::Settings::default();
-/// settings.cell_types = vec!["B".into(), "NK cells".into()];
-/// assert_eq!(settings, toml::from_str(r#"cell_types = ["B", "NK cells"]"#)?);
+/// let settings = mcp_suite::dialogue::Settings::default().with(|settings| settings.cell_types = vec!["B".into(), "7".into()]);
+/// assert_eq!(settings, toml::from_str(r#"cell_types = ["B", 7]"#)?);
 /// # Ok::<(), toml::de::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,12 +25,14 @@ pub struct Settings {
     /// The column of samples; `sample`, or a column with another usual name if there is none.
     pub sample: String,
     /// The cell types to use; all if empty.
+    #[serde(deserialize_with = "mcp_core::labels::list")]
     pub cell_types: Vec<String>,
     /// New cell types, each with the labels that it replaces.
     pub merge: BTreeMap<String, Vec<String>>,
     /// Makes the units niches within each sample, which is then a slide.
     pub niches: Option<super::NicheSettings>,
     /// Samples, slides or donors to leave out of the fit, and to test it on.
+    #[serde(deserialize_with = "mcp_core::labels::list")]
     pub held_out: Vec<String>,
     /// The column of donors. By default one with a usual name, such as `donor_id` or `patient`; an
     /// empty name means none.
@@ -49,6 +50,8 @@ pub struct Settings {
     pub covariates: Vec<String>,
     /// The layer of the file to read, or `raw`; by default `X`.
     pub layer: Option<String>,
+    /// The column of `var` that names the genes. By default one such as `feature_name`, if the index holds ids; an empty name means the index.
+    pub gene_names: Option<String>,
     /// The scale of the values; by default it is recognised.
     pub scale: Option<Scale>,
     /// Genes to keep out of features and signatures. A final `*` matches any ending.
@@ -117,6 +120,7 @@ impl Default for Settings {
             quality: None,
             covariates: Vec::new(),
             layer: None,
+            gene_names: None,
             scale: None,
             exclude_genes: Vec::new(),
             embedding: None,
@@ -149,12 +153,18 @@ impl Settings {
         Self { preset: Preset::Published, ..Self::default() }
     }
 
+    /// These settings after a change, so that they can be built in one expression.
+    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
     /// Asks a file for the layer and the embeddings that these settings need.
     #[cfg(feature = "io")]
     pub fn select(&self, mut file: mcp_io::CellFile) -> mcp_io::CellFile {
         match self.niches.as_ref().map(|niches| &niches.coordinates[..]) {
             Some([]) => {
-                for name in super::niches::USUAL_EMBEDDINGS {
+                for name in super::NicheSettings::USUAL_EMBEDDINGS {
                     file = file.embedding_if_present(name);
                 }
             }
@@ -167,7 +177,7 @@ impl Settings {
         if let Some(embedding) = &self.embedding {
             file = file.embedding(embedding);
         }
-        file
+        self.gene_names.iter().fold(file.sample_column(&self.sample), mcp_io::CellFile::gene_names)
     }
 
     /// The preset's rules, with these settings' values in them.

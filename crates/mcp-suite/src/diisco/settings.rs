@@ -28,6 +28,7 @@ pub struct Settings {
     /// A long table's column of values; by default the only one that can be.
     pub value: Option<String>,
     /// The cell types to use; all if empty.
+    #[serde(deserialize_with = "mcp_core::labels::list")]
     pub cell_types: Vec<String>,
     /// What a table's numbers are; by default they are recognised.
     pub values: Option<Values>,
@@ -52,6 +53,8 @@ pub struct Settings {
     pub grid: usize,
     /// The layer of an `.h5ad` file to read, or `raw`; by default `X`.
     pub layer: Option<String>,
+    /// The column of `var` that names the genes. By default one such as `feature_name`, if the index holds ids; an empty name means the index.
+    pub gene_names: Option<String>,
     /// The false discovery rate at which a ligand or receptor is up-regulated; 0.01.
     pub gene_fdr: f64,
     /// The mean number of ligand-receptor pairs that an edge needs; by default the knee.
@@ -86,6 +89,7 @@ impl Default for Settings {
             fdr: rules.network.fdr,
             grid: rules.network.grid,
             layer: None,
+            gene_names: None,
             gene_fdr: rules.gene_fdr,
             threshold: None,
             network_time: None,
@@ -98,6 +102,12 @@ impl Settings {
     /// The settings of the authors' package.
     pub fn published() -> Self {
         Self { preset: Preset::Published, ..Self::default() }
+    }
+
+    /// These settings after a change, so that they can be built in one expression.
+    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
     }
 
     /// The preset's rules, with these settings' values in them.

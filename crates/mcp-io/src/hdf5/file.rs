@@ -5,15 +5,19 @@ use std::{ops::Range, path::Path};
 use rayon::prelude::*;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, dataset::ReadNumeric};
 
-use crate::Problem;
+use crate::{Problem, store::Kind};
 
 /// No filter that anndata offers shrinks data by more than this, so a larger array is a damaged
 /// header, and is refused before it is allocated.
 const MOST_COMPRESSION: u64 = 2000;
+/// The registered filters that can be undone: deflate, shuffle, checksums, szip, bit packing and lzf.
+const FILTERS: [u16; 7] = [1, 2, 3, 4, 5, 6, 32_000];
+/// Those that need the feature `compression`: blosc, lz4, bitshuffle, zstd and blosc2.
+const FURTHER_FILTERS: [u16; 5] = [32_001, 32_004, 32_008, 32_015, 32_026];
 /// Values per task when decompressing.
 const PIECE: usize = 1 << 20;
 
-pub(crate) struct Store {
+pub(crate) struct File {
     file: H5File,
     pub(super) bytes: u64,
     pub path: std::path::PathBuf,
@@ -21,20 +25,11 @@ pub(crate) struct Store {
     is_parallel: bool,
 }
 
-/// What a dataset's elements are.
-#[derive(PartialEq)]
-pub(crate) enum Kind {
-    Number,
-    Boolean,
-    Text,
-    Other,
-}
-
 pub(super) fn unreadable<E: ToString>(element: &str) -> impl Fn(E) -> Problem {
     move |error| Problem::Unreadable { element: element.into(), cause: error.to_string() }
 }
 
-impl Store {
+impl File {
     pub fn open(path: &Path) -> Result<Self, Problem> {
         let bytes = std::fs::File::open(path)?.metadata()?.len();
         // Locks fail on many cluster file systems, and reading needs none.
@@ -70,10 +65,6 @@ impl Store {
         self.group(path)?.attr(attribute).ok()?.read_strings().ok()
     }
 
-    pub fn text_of(&self, path: &str, attribute: &str) -> Option<String> {
-        self.texts_of(path, attribute)?.pop()
-    }
-
     pub fn sizes_of(&self, path: &str, attribute: &str) -> Option<Vec<usize>> {
         let sizes = self.group(path)?.attr(attribute).ok()?.read_numeric_as::<u64>().ok()?;
         sizes.into_iter().map(|size| size.try_into().ok()).collect()
@@ -92,7 +83,19 @@ impl Store {
         {
             return Err(Problem::Layout { element: path.into(), expected: "stored in this file" });
         }
-        let is_compressed = dataset.filters().is_ok_and(|filters| !filters.is_empty());
+        let filters = dataset.filters().unwrap_or_default();
+        let is_known = |id: &u16| {
+            FILTERS.contains(id) || (cfg!(feature = "compression") && FURTHER_FILTERS.contains(id))
+        };
+        if let Some(filter) = filters.iter().find(|filter| !is_known(&filter.id)) {
+            let uses = format!(
+                "HDF5 filter {} ({})",
+                filter.id,
+                filter.name.as_deref().unwrap_or("unnamed")
+            );
+            return Err(Problem::Unsupported { element: path.into(), uses });
+        }
+        let is_compressed = !filters.is_empty();
         let what = format!("bytes in {path:?}, in a file of {}", self.bytes);
         mcp_core::Error::check_limit(
             &what,
@@ -145,11 +148,12 @@ impl Store {
     pub fn whole_numbers(&self, path: &str) -> Result<Option<Vec<Option<i128>>>, Problem> {
         Ok(match self.datatype(path)? {
             DatatypeMessage::FixedPoint { signed: false, .. } => {
-                Some(self.read(path, None, each(|value: u64| Some(value.into())))?)
+                Some(self.read(path, None, each(|value: u64| Some(i128::from(value))))?)
             }
             DatatypeMessage::FixedPoint { size, .. } => {
                 let smallest = i64::MIN >> (64 - 8 * size.clamp(1, 8));
-                let is_present = move |value: i64| value != smallest && value != i32::MIN.into();
+                let is_present =
+                    move |value: i64| value != smallest && value != i64::from(i32::MIN);
                 Some(self.read(
                     path,
                     None,
@@ -160,13 +164,9 @@ impl Store {
         })
     }
 
-    /// Whole numbers, of all rows or some. A value that `T` cannot hold is an error.
-    pub fn integers<T: ReadNumeric + Send>(
-        &self,
-        path: &str,
-        rows: Option<Range<usize>>,
-    ) -> Result<Vec<T>, Problem> {
-        self.read(path, rows, |values| values)
+    /// Whole numbers.
+    pub fn integers(&self, path: &str) -> Result<Vec<i64>, Problem> {
+        self.read(path, None, |values| values)
     }
 
     /// The indices of a sparse matrix. One that is negative or huge comes out of any range.
@@ -206,8 +206,21 @@ impl Store {
             DatatypeMessage::FixedPoint { .. } => {
                 self.read(path, rows, each(|value: i64| value as f32))
             }
+            DatatypeMessage::Enum { .. } => self.truths(path, rows),
             _ => self.read(path, rows, each(|value: f64| value as f32)),
         }
+    }
+
+    /// Booleans as 0 and 1.
+    fn truths(&self, path: &str, rows: Option<Range<usize>>) -> Result<Vec<f32>, Problem> {
+        let (dataset, shape) = self.dataset(path)?;
+        let mut starts = vec![0; shape.len()];
+        let mut counts: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
+        if let (Some(rows), false) = (rows, shape.is_empty()) {
+            (starts[0], counts[0]) = (rows.start as u64, rows.len() as u64);
+        }
+        let bytes = dataset.read_slice::<u8>(&starts, &counts).map_err(unreadable(path))?;
+        Ok(bytes.into_iter().map(|byte| boolean(&[byte]).map_or(f32::NAN, f32::from)).collect())
     }
 
     /// Decodes runs of rows, in parallel if they are many.

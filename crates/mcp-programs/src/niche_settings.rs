@@ -2,9 +2,6 @@ use mcp_core::{Cells, Error, nalgebra::DMatrix};
 use mcp_spatial::{CellCount, Diameter, NearestPairs, NicheBuilder};
 use serde::{Deserialize, Serialize};
 
-/// Where coordinates are looked for by default, before the columns `x`, `y` and `z`.
-pub(super) const USUAL_EMBEDDINGS: [&str; 2] = ["spatial", "X_spatial"];
-
 /// The settings' table `[niches]`: the units are niches within each sample, which is a slide.
 ///
 /// Give one of `diameter`, `cells` and `max_distance`. Lengths are in the unit of the coordinates.
@@ -24,13 +21,16 @@ pub struct NicheSettings {
 }
 
 impl NicheSettings {
+    /// Where coordinates are looked for by default, before the columns `x`, `y` and `z`.
+    pub const USUAL_EMBEDDINGS: [&str; 2] = ["spatial", "X_spatial"];
+
     /// Patches that are this far across.
     pub fn diameter(diameter: f64) -> Self {
         Self { diameter: Some(diameter), ..Self::default() }
     }
 
-    /// No size at all is allowed here, as a builder of the user's own may follow.
-    pub(super) fn check(&self) -> Result<(), Error> {
+    /// Checks the sizes. No size at all is allowed here, as a builder of the user's own may follow.
+    pub fn check(&self) -> Result<(), Error> {
         for (name, length) in [("diameter", self.diameter), ("max_distance", self.max_distance)] {
             length.map_or(Ok(()), |length| {
                 Error::check_setting(
@@ -45,7 +45,8 @@ impl NicheSettings {
         if has_size { self.builder().map(drop) } else { Ok(()) }
     }
 
-    pub(super) fn builder(&self) -> Result<Box<dyn NicheBuilder>, Error> {
+    /// What makes niches of this size.
+    pub fn builder(&self) -> Result<Box<dyn NicheBuilder>, Error> {
         match (self.diameter, self.cells, self.max_distance) {
             (Some(diameter), None, None) => Ok(Box::new(Diameter(diameter))),
             (None, Some(cells), None) => Ok(Box::new(CellCount(cells))),
@@ -69,7 +70,7 @@ impl NicheSettings {
         let has = |name: &&str| cells.annotations().resolve(name).is_some();
         let columns: Vec<&str> = match &self.coordinates[..] {
             [embedding] => return cells.embedding(embedding).cloned(),
-            [] => match USUAL_EMBEDDINGS.iter().find_map(|name| cells.embedding(name).ok()) {
+            [] => match Self::USUAL_EMBEDDINGS.iter().find_map(|name| cells.embedding(name).ok()) {
                 Some(positions) => return Ok(positions.clone()),
                 None if ["x", "y"].iter().all(has) => {
                     ["x", "y", "z"].into_iter().filter(has).collect()
