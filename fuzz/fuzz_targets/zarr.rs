@@ -13,11 +13,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for frame in ["obs", "var"] {
         write(&format!("{frame}/.zgroup"), "{}");
         write(&format!("{frame}/.zattrs"), r#"{"_index": "i", "column-order": ["column"]}"#);
-        write(&format!("{frame}/i/.zarray"), r#"{"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "|O"}"#);
+        write(
+            &format!("{frame}/i/.zarray"),
+            r#"{"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "|O"}"#,
+        );
     }
     for array in ["X", "obs/column"] {
         write(&format!("{array}/c/0/0"), "");
-        for (part, name) in [("description", "zarr.json"), ("chunk", "0"), ("chunk", "0.0"), ("chunk", "c/0/0")] {
+        for (part, name) in
+            [("description", "zarr.json"), ("chunk", "0"), ("chunk", "0.0"), ("chunk", "c/0/0")]
+        {
             _ = std::fs::copy(folder.path().join(part), store.join(array).join(name));
         }
     }

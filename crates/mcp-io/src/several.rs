@@ -41,6 +41,11 @@ pub(crate) fn expand(path: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     if names.iter().any(|name| name.starts_with("filtered_")) {
         names.retain(|name| name.starts_with("filtered_"));
     }
+    // What lies beside Cell Ranger's matrices was made from them.
+    let is_usual = |name: &String| name.trim_end_matches(".gz").ends_with("matrix.mtx");
+    if names.iter().any(is_usual) {
+        names.retain(is_usual);
+    }
     let is_input = |name: &&String| {
         is_matrix(name) || ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending))
     };

@@ -134,14 +134,9 @@ fn a_matrix_on_disk_gives_the_same_blocks_until_its_file_changes() {
         copy.as_file().set_len(1 << 20).unwrap();
         assert!(cells.expression().block(0..5).unwrap_err().to_string().contains("changed"));
     }
-    assert!(
-        CellFile::new(path("csc_lzf"))
-            .streamed(true)
-            .read()
-            .unwrap_err()
-            .to_string()
-            .contains("CSR")
-    );
+    let by_gene = CellFile::new(path("csc_lzf")).streamed(true).read().unwrap();
+    assert!(!by_gene.expression().is_in_memory());
+    assert_values(&by_gene, 0, 1);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn priors_are_read_by_label() {
         assert_eq!(edges(text), ["=b>01"], "{text}");
     }
     assert!(
-        table("t,a,b\na,0,\nb,1,0\n")
+        table("t,a,b\na,0,NA\nb,1,0\n")
             .unwrap()
             .prior()
             .unwrap_err()

@@ -20,8 +20,8 @@ pub(crate) struct Sampler<'a> {
 /// Views to measure.
 pub(crate) struct Sample {
     pub stack: Stack,
-    /// Whether its rows are the units. If not, only its cross-products mean anything.
-    pub has_units: bool,
+    /// Its cross-products, if they are all that means anything because its rows are not the units.
+    pub products: Option<DMatrix<f64>>,
 }
 
 impl Sampler<'_> {
@@ -52,10 +52,10 @@ impl Sampler<'_> {
         let from_products = |gram: DMatrix<f64>| {
             check_shape(&gram, (data.values.ncols(), data.values.ncols()))?;
             Error::check_finite("the null model's matrix of cross-products", &gram)?;
-            let stack = data.with_products(gram).ok_or(Error::NoConvergence {
+            let stack = data.with_products(gram.clone()).ok_or(Error::NoConvergence {
                 what: "the factorisation of a surrogate's cross-products",
             })?;
-            Ok(Sample { stack, has_units: false })
+            Ok(Sample { stack, products: Some(gram) })
         };
         let from_views = |drawn: Vec<View>| {
             Error::check_length("the null model's list of views", drawn.len(), all.len())?;
@@ -73,10 +73,10 @@ impl Sampler<'_> {
                     norms[at],
                 );
             }
-            Ok(Sample { stack, has_units: true })
+            Ok(Sample { stack, products: None })
         };
         let first = match surrogates {
-            Surrogates::Views(_) => Sample { stack: data.clone(), has_units: true },
+            Surrogates::Views(_) => Sample { stack: data.clone(), products: None },
             Surrogates::Products(_) => from_products(Operand::of(&data.values).tall_gram())?,
         };
         let surrogate = |draw: usize| {

@@ -166,13 +166,17 @@ impl Searches {
             } / self.bounds.len() as f64;
         }
         let bounds = &self.bounds[self.bounds.len() / 2];
-        for pair in &self.pairs {
-            // Following the whole stack's direction saves a power iteration for each pair, and the
-            // sweeps soon turn to the pair's own optimum.
-            solver.follow(&pair[1..], &direction, bounds);
-            objectives.by_pair.push(solver.ascend(pair, bounds, Effort::PAIR).0);
+        // Following the whole stack's direction saves a power iteration for each pair, and the
+        // sweeps soon turn to the pair's own optimum.
+        if let Some(products) = &sample.products {
+            objectives.by_pair = solver.ascend_pairs(products, &self.pairs, &direction, bounds);
+        } else {
+            for pair in &self.pairs {
+                solver.follow(&pair[1..], &direction, bounds);
+                objectives.by_pair.push(solver.ascend(pair, bounds, Effort::PAIR).0);
+            }
         }
-        if self.singles && sample.has_units {
+        if self.singles && sample.products.is_none() {
             let best = Singles::new(full).best_pair();
             objectives.single.push(best[0].correlation.abs().min(1.0 - 1e-9).atanh());
             objectives.single_views = best.map(|pick| pick.view);
@@ -182,7 +186,7 @@ impl Searches {
 
     /// The mean correlation of the variates, each pair over the units that it shares.
     fn correlation(&self, sample: &Sample, variates: &DMatrix<f64>) -> f64 {
-        if sample.has_units {
+        if sample.products.is_none() {
             return mean_correlation(variates, &self.all);
         }
         let shared = pairs(&self.all).zip(&self.overlaps).filter(|&(_, &overlap)| overlap > 0.0);

@@ -197,6 +197,55 @@ impl<'a> Solver<'a> {
         )
     }
 
+    /// For each pair in turn, [`follow`](Self::follow) with its second view and then [`ascend`](Self::ascend). It works
+    /// on the stack's cross-products, so a sweep does not grow with the number of views. The variates go stale.
+    pub fn ascend_pairs(
+        &mut self,
+        products: &DMatrix<f64>,
+        pairs: &[[usize; 2]],
+        direction: &[f64],
+        bounds: &[f64],
+    ) -> Vec<f64> {
+        if pairs.is_empty() {
+            return Vec::new();
+        }
+        let stack = self.stack;
+        let mut weights = self.weights.clone();
+        self.follow(&Vec::from_iter(0..stack.views()), direction, bounds);
+        let mut pull = Vec::new();
+        // The products of one view's features with the other's variate.
+        let product = |weights: &[f64], own: usize, other: usize, pull: &mut Vec<f64>| {
+            let own = stack.features(own);
+            pull.clear();
+            pull.resize(own.len(), 0.0);
+            for feature in stack.features(other).filter(|&feature| weights[feature] != 0.0) {
+                add_scaled(pull, weights[feature], &column(products, feature)[own.clone()]);
+            }
+        };
+        let mut objectives = Vec::new();
+        for &[first, second] in pairs {
+            weights[stack.features(second)].copy_from_slice(&self.weights[stack.features(second)]);
+            product(&weights, first, second, &mut pull);
+            let mut objective = dot(&pull, &weights[stack.features(first)]);
+            for sweep in 0..Effort::PAIR.sweeps {
+                for (own, other) in [(first, second), (second, first)] {
+                    if sweep > 0 || own == second {
+                        product(&weights, own, other, &mut pull);
+                    }
+                    weights[stack.features(own)].copy_from_slice(&pull);
+                    constrain(&mut weights[stack.features(own)], bounds[own], &mut self.sorted);
+                }
+                let previous =
+                    std::mem::replace(&mut objective, dot(&pull, &weights[stack.features(second)]));
+                if objective - previous <= Effort::PAIR.tolerance * objective.abs() {
+                    break;
+                }
+            }
+            objectives.push(objective);
+        }
+        objectives
+    }
+
     /// The full fit of some views from `direction`. The other views get zero weights.
     pub fn solve(stack: &'a Stack, views: &[usize], direction: &[f64], bounds: &[f64]) -> Solution {
         let mut solver = Self::new(stack);
@@ -257,6 +306,37 @@ impl Solution {
         if (if skew.abs() > 1e-9 * scale.powi(3) { skew } else { first }) < 0.0 {
             let Self { weights, variates, consensus, .. } = self;
             weights.iter_mut().chain(variates).chain(consensus).for_each(|value| *value = -*value);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pairs_on_cross_products_equal_pairs_on_units() {
+        let views: Vec<_> = (0..4)
+            .map(|view| {
+                DMatrix::from_fn(20, 3 + view, |row, column| {
+                    ((7 * row * row + 3 * column * row + view) as f64).sin()
+                })
+            })
+            .collect();
+        let stack = Stack::new(views.iter());
+        let (bounds, direction) =
+            (vec![1.3; 4], Vec::from_iter((0..20).map(|row| f64::from(row).cos())));
+        let pairs = Vec::from_iter(crate::pairs(&[0, 1, 2, 3]));
+        let mut plain = Solver::new(&stack);
+        let found = plain.clone().ascend_pairs(
+            &stack.values.tr_mul(&stack.values),
+            &pairs,
+            &direction,
+            &bounds,
+        );
+        for (pair, found) in pairs.iter().zip(found) {
+            plain.follow(&pair[1..], &direction, &bounds);
+            assert!((plain.ascend(pair, &bounds, Effort::PAIR).0 - found).abs() < 1e-9);
         }
     }
 }

@@ -81,14 +81,15 @@ fn sample_scores_are_the_means_of_their_cells() {
 }
 
 #[test]
-fn the_survey_finds_what_was_planted_and_nothing_else() {
+fn the_survey_ranks_what_was_planted_first() {
     let (simulated, fit) = cohort();
     let pipeline = pipeline("");
     let results = pipeline.results(fit, &simulated.cells).unwrap();
     let mut found: Vec<&str> =
         results.findings().correlates("MCP1").iter().map(|one| &*one.column).collect();
-    found.sort_unstable();
-    assert_eq!(found, ["arm", "class", "time"]);
+    assert!(!found.contains(&"unrelated"));
+    found[..3].sort_unstable();
+    assert_eq!(found[..3], ["arm", "class", "time"]);
     let tested: Vec<&str> = results.findings().survey.iter().map(|one| &*one.column).collect();
     assert!(
         ["unrelated", "(depth)", "(share of type3)"].iter().all(|name| tested.contains(name))

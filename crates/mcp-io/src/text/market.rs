@@ -74,13 +74,13 @@ impl<R: Read> Reader<R> {
                     });
                 }
             };
-        Error::check_limit("rows or columns", shape[0].max(shape[1]), Matrix::MOST_LINES)?;
         Ok(Self { reader, shape, is_array, promised, lines })
     }
 
     /// The cells x genes matrix.
     pub fn read(mut self, has_cell_rows: bool) -> Result<Matrix<'static>, Problem> {
         let (shape, is_array) = (self.shape, self.is_array);
+        Error::check_limit("rows or columns", shape[0].max(shape[1]), Matrix::MOST_LINES)?;
         let (mut entries, mut found) = (Vec::new(), 0);
         let mut pieces = self.pieces()?;
         while !pieces.is_empty() {
