@@ -12,7 +12,7 @@ use mcp_benches::Outcome;
 
 #[derive(Parser)]
 struct Arguments {
-    /// Any of: small, kang, wide, large, tissue-CELLS, mixed, diisco; all if none is given
+    /// Any of: small, kang, wide, deep, medium, large, tissue-CELLS, mixed, diisco; all if none is given
     rows: Vec<String>,
     /// Runs of each DIALOGUE; the median is shown
     #[arg(long, default_value_t = 3)]

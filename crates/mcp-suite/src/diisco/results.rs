@@ -15,7 +15,7 @@ pub struct Results<'a> {
 }
 
 impl Pipeline<'_> {
-    /// `signalling` is what the fit's [prior](Self::prior) was built from, if it was.
+    /// `signalling` is what the fit's [prior](mcp_dynamics::Analysis::prior) was built from, if it was.
     pub fn results<'a>(
         &'a self,
         fit: &'a Networks,
