@@ -26,9 +26,7 @@ pub(crate) fn levelled(residuals: &Residuals<'_>) -> Result<Vec<View>, Error> {
         let logs: Vec<f64> = present.iter().map(|&unit| view.weights()[unit].ln()).collect();
         let centre = stats::mean(&logs);
         // Each list has a geometric mean of one, so the likeliest leaves the least variance.
-        let top: f64 = std::env::var("TOP").map_or(1.0, |v| v.parse().unwrap());
-        let bot: f64 = std::env::var("BOT").map_or(-2.0, |v| v.parse().unwrap());
-        let factors = POWERS.map(|p| p.clamp(bot, top)).map(|power| {
+        let factors = POWERS.map(|power| {
             Vec::from_iter(logs.iter().map(|log| (-0.5 * power * (log - centre)).exp()))
         });
         let mut values = DMatrix::zeros(view.values().nrows(), view.values().ncols());
