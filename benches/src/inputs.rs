@@ -18,11 +18,19 @@ pub fn cohort(name: &str) -> Outcome<(Simulation, Settings)> {
         "many" => [200_000, 2000, 20, 1000, 5],
         "atlas-tenth" => [100_000, 20_000, 10, 200, 5],
         "atlas" => [1_000_000, 20_000, 10, 200, 5],
+        "atlas-shallow" | "atlas-shallow-triple" => {
+            let (mut design, settings) = cohort("atlas")?;
+            (design.genes, design.depth) = (5000, 500.0);
+            design.cells *= if name.ends_with("triple") { 3 } else { 1 };
+            return Ok((design, settings));
+        }
         "medium" => [60_000, 8000, 4, 45, 5],
         "deep" => [50_000, 15_000, 6, 24, 5],
+        "tall" => [150_000, 4000, 7, 80, 3],
+        "broad" => [45_000, 18_000, 3, 36, 2],
         "types-6" => [60_000, 2000, 6, 50, 5],
         "types-60" => [60_000, 2000, 60, 50, 5],
-        "thousand" => [60_000, 2000, 3, 1000, 5],
+        "thousand" | "thousand-sites" => [60_000, 2000, 3, 1000, 5],
         "niches-4" | "niches-24" => {
             let (mut design, mut settings) = tissue(15_000)?;
             design.cell_types = name["niches-".len()..].parse()?;

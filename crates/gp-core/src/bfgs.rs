@@ -14,20 +14,24 @@ pub(crate) struct Minimum {
 }
 
 /// Minimises a function that returns its value and gradient. A trial point at which it fails is
-/// treated as too high.
+/// treated as too high. It ends when a step is below `tolerance`.
 pub(crate) fn minimise(
     function: impl Fn(&DVector<f64>) -> Result<(f64, DVector<f64>), Error>,
     mut point: DVector<f64>,
+    tolerance: f64,
 ) -> Result<Minimum, Error> {
     let (mut value, mut gradient) = function(&point)?;
     let mut inverse_hessian = DMatrix::identity(point.len(), point.len());
     for _ in 0..200 {
         let mut step = -(&inverse_hessian * &gradient);
-        if step.iter().all(|length| length.abs() < 1e-7) {
+        if step.iter().all(|length| length.abs() < tolerance) {
             return Ok(Minimum { point, value, converged: true });
         }
         step /= step.amax().max(1.0);
         let descend = |_| {
+            if step.amax() < tolerance / 100.0 {
+                return None;
+            }
             let trial = function(&(&point + &step)).ok();
             let accepted = trial.filter(|(next, _)| {
                 *next <= value + 1e-4 * step.dot(&gradient) + 1e-13 * value.abs()
@@ -67,7 +71,7 @@ mod tests {
     #[test]
     fn a_wrong_gradient_is_no_convergence() {
         let from = |sign: f64| {
-            minimise(|x| Ok((x.norm_squared(), x * 2.0 * sign)), DVector::repeat(2, 3.0))
+            minimise(|x| Ok((x.norm_squared(), x * 2.0 * sign)), DVector::repeat(2, 3.0), 1e-7)
         };
         assert!(from(1.0).unwrap().converged && !from(-1.0).unwrap().converged);
     }

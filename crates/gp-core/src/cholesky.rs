@@ -1,7 +1,14 @@
 use faer::{
     Accum, MatMut, MatRef, Par,
     dyn_stack::{MemBuffer, MemStack},
-    linalg::{cholesky::llt::factor as llt, matmul::matmul, triangular_solve},
+    linalg::{
+        cholesky::llt::factor as llt,
+        matmul::{
+            matmul,
+            triangular::{self, BlockStructure},
+        },
+        triangular_solve,
+    },
 };
 use nalgebra::{DMatrix, DVector};
 
@@ -89,13 +96,22 @@ impl Cholesky {
 
     /// `matrix⁻¹ right`.
     pub fn solve_columns(&self, right: DMatrix<f64>) -> DMatrix<f64> {
-        let mut solved = self.whiten(right);
+        self.solve_transposed(self.whiten(right))
+    }
+
+    /// `L⁻ᵀ right`.
+    pub fn solve_transposed(&self, mut right: DMatrix<f64>) -> DMatrix<f64> {
         triangular_solve::solve_upper_triangular_in_place(
             readable(&self.lower).transpose(),
-            writable(&mut solved),
+            writable(&mut right),
             Par::Seq,
         );
-        solved
+        right
+    }
+
+    /// The factor `L + I`.
+    pub(crate) fn plus_identity(&self) -> Self {
+        Self { lower: &self.lower + DMatrix::identity(self.lower.nrows(), self.lower.nrows()) }
     }
 
     /// `matrix⁻¹ right`, for one vector.
@@ -109,8 +125,7 @@ impl Cholesky {
 
     /// `right' matrix⁻¹ right`.
     pub fn quadratic_form(&self, right: DMatrix<f64>) -> DMatrix<f64> {
-        let whitened = self.whiten(right);
-        product(readable(&whitened).transpose(), readable(&whitened))
+        gram(&self.whiten(right))
     }
 
     /// `matrix⁻¹`.
@@ -133,7 +148,27 @@ impl Cholesky {
     }
 }
 
-fn readable(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
+/// `matrix' matrix`.
+pub(crate) fn gram(matrix: &DMatrix<f64>) -> DMatrix<f64> {
+    use BlockStructure::{Rectangular, TriangularLower};
+    let mut gram = DMatrix::zeros(matrix.ncols(), matrix.ncols());
+    let (left, right) = (readable(matrix).transpose(), readable(matrix));
+    triangular::matmul(
+        writable(&mut gram),
+        TriangularLower,
+        Accum::Replace,
+        left,
+        Rectangular,
+        right,
+        Rectangular,
+        1.0,
+        Par::Seq,
+    );
+    gram.fill_upper_triangle_with_lower_triangle();
+    gram
+}
+
+pub(crate) fn readable(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
 }
 
@@ -142,7 +177,7 @@ fn writable(matrix: &mut DMatrix<f64>) -> MatMut<'_, f64> {
     MatMut::from_column_major_slice_mut(matrix.as_mut_slice(), rows, columns)
 }
 
-fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> DMatrix<f64> {
+pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> DMatrix<f64> {
     let mut product = DMatrix::zeros(left.nrows(), right.ncols());
     matmul(writable(&mut product), Accum::Replace, left, right, 1.0, Par::Seq);
     product

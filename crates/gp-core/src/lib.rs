@@ -23,16 +23,22 @@ mod description;
 mod gaussian;
 mod kernel;
 mod learn;
+mod likelihood;
+mod low_rank;
 mod regression;
+mod structured;
 
 pub use cholesky::Cholesky;
 pub use description::Description;
 pub use gaussian::{Gaussian, standard_normals};
 pub use kernel::{Kernel, Periodic, Product, Stationary, Sum, White};
-pub use learn::{Learned, LogNormal, Series, learn, log_marginal_likelihood};
+pub use learn::{Learned, LogNormal, learn};
+pub use likelihood::{Series, log_marginal_likelihood};
+pub use low_rank::{LowRank, modulated};
 pub use nalgebra;
 pub use rand;
 pub use regression::{Groups, Regression};
+pub use structured::{Factor, Structured};
 
 /// Why a Gaussian process cannot be fitted.
 #[derive(Debug, thiserror::Error)]

@@ -38,8 +38,22 @@ impl Groups {
         }
     }
 
-    fn weigh(&self, matrix: DMatrix<f64>) -> DMatrix<f64> {
+    pub(crate) fn weigh(&self, matrix: DMatrix<f64>) -> DMatrix<f64> {
+        if self.common == 1.0 {
+            return matrix;
+        }
         matrix.map_with_location(|row, column, value| value * self.weight(row, column))
+    }
+
+    pub(crate) fn check(&self, points: usize) -> Result<(), Error> {
+        check_values("the common share", &[self.common], "above 0 and at most 1", |share| {
+            share > 0.0 && share <= 1.0
+        })?;
+        if self.labels.is_empty() {
+            Ok(())
+        } else {
+            crate::check_length("labels of groups", self.labels.len(), points)
+        }
     }
 }
 
@@ -63,12 +77,7 @@ impl Regression {
         groups: Groups,
     ) -> Result<Self, Error> {
         check_data(inputs, outputs, noise)?;
-        check_values("the common share", &[groups.common], "above 0 and at most 1", |share| {
-            share > 0.0 && share <= 1.0
-        })?;
-        if !groups.labels.is_empty() {
-            crate::check_length("labels of groups", groups.labels.len(), inputs.len())?;
-        }
+        groups.check(inputs.len())?;
         let mut covariance = groups.weigh(kernel.matrix(inputs));
         noise.iter().enumerate().for_each(|(i, variance)| covariance[(i, i)] += variance);
         let factor = Cholesky::new(&covariance)?;
@@ -100,6 +109,11 @@ impl Regression {
         // Where the data leave no variance, rounding in the difference must not make it negative.
         (0..inputs.len()).for_each(|i| covariance[(i, i)] *= 1.0 + 1e-12);
         Ok(Gaussian { mean, covariance: covariance - self.factor.quadratic_form(cross) })
+    }
+
+    /// The posterior mean at the points that were seen.
+    pub fn fitted(&self) -> DVector<f64> {
+        self.groups.weigh(self.kernel.cross(&self.inputs, &self.inputs)).tr_mul(&self.coefficients)
     }
 
     /// The matrix that takes any outputs at these inputs to their posterior mean there.

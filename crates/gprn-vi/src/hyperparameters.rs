@@ -76,7 +76,7 @@ impl Hyperparameters {
         let mut means = DMatrix::from_element(data.times.len(), mask.series() + 1, 1.0);
         for index in 0..mask.series() {
             let smoother = regression(data, index, &smooth.kernel, smooth.noise_sd, common_share)?;
-            means.set_column(index, &smoother.predict_seen_and(&[])?.mean);
+            means.set_column(index, &smoother.fitted());
         }
         let targets = mask.sources.iter().enumerate().map(|(index, sources)| {
             let mut series = Series::new(data.response(index).to_vec());
@@ -135,25 +135,21 @@ pub(crate) fn reach(kernel: &dyn Kernel, times: &[f64]) -> f64 {
 fn learn_series(kernel: &dyn Kernel, data: &Data) -> Result<(Learned, f64), Error> {
     let scale = root_mean_square(data.values.as_slice());
     let priors = priors(kernel, reach(kernel, &data.times) / 4.0, scale * scale);
-    let samples = data.times.len();
     let learn = |common: f64| -> Result<(Learned, f64), Error> {
         let groups = Groups { labels: data.runs.clone(), common };
         let mut all = Vec::new();
         for index in 0..data.values.ncols() {
             let mut series = Series::new(data.series(index).to_vec());
             series.noise = column(&data.noise, index).to_vec();
-            series.modulation = (common < 1.0)
-                .then(|| DMatrix::from_fn(samples, samples, |i, j| groups.weight(i, j)));
+            series.groups = groups.clone();
             all.push(series);
         }
         let learned = gp_core::learn(kernel, &priors, weak(0.3 * scale), &data.times, &all)?;
-        let likelihood = gp_core::log_marginal_likelihood(
-            &*learned.kernel,
-            learned.noise_sd,
-            &data.times,
-            &all,
-        )?
-        .0;
+        let mut likelihood = 0.0;
+        for index in (0..all.len()).filter(|_| !data.runs.is_empty()) {
+            likelihood += regression(data, index, &learned.kernel, learned.noise_sd, common)?
+                .log_marginal_likelihood();
+        }
         Ok((learned, likelihood))
     };
     let (mut best, mut best_share) = (learn(1.0)?, 1.0);

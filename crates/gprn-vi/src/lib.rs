@@ -41,6 +41,7 @@ mod network;
 mod posterior;
 mod prediction;
 mod process;
+mod reduced;
 mod settings;
 pub mod simulate;
 mod stored;

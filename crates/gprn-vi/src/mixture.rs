@@ -5,7 +5,7 @@
 //! ```
 //!
 //! The nuisance has a variance so large that nothing else depends on it. The search moves on a grid of
-//! powers of two, at one Cholesky factorisation for each point.
+//! powers of two, at one factorisation for each point. With many samples that is of a [`Structured`] form where there is one.
 //!
 //! ```
 //! use gprn_vi::{core::linalg::Basis, mixture::{Mixture, Part}};
@@ -18,11 +18,15 @@
 //! # Ok::<(), gprn_vi::Error>(())
 //! ```
 
-use std::{collections::HashSet, ops::RangeInclusive, sync::Arc};
+use std::{
+    collections::HashSet,
+    ops::RangeInclusive,
+    sync::{Arc, OnceLock},
+};
 
-use gp_core::{Cholesky, Kernel, Stationary};
+use gp_core::{Cholesky, Kernel, LowRank, Stationary, Structured};
 use mcp_stats::linalg::{Basis, add_scaled, dot};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -34,12 +38,23 @@ pub(crate) const NUISANCE: f64 = 1e6;
 /// The base-2 logarithms of the relative variances that are tried.
 const LEVELS: RangeInclusive<i32> = -12..=6;
 const MOST_LENGTHS: usize = 9;
+/// The variance that the low-rank form of a curve may leave out, as a share of the white noise.
+const LEFT_OUT: f64 = 0.003;
 
 /// A random part of a series.
 #[derive(Clone, Debug)]
 pub struct Part {
     is_smooth: bool,
     pattern: DMatrix<f64>,
+    origin: Origin,
+}
+
+/// What a part's pattern was made from.
+#[derive(Clone, Debug)]
+enum Origin {
+    /// For each sample, the first of its set.
+    Sets(Vec<usize>),
+    Regressors(DMatrix<f64>),
 }
 
 impl Part {
@@ -53,12 +68,19 @@ impl Part {
         Self {
             is_smooth: false,
             pattern: DMatrix::from_fn(samples, samples, |i, j| f64::from(together(i, j))),
+            origin: Origin::Sets(
+                (0..samples).map(|i| (0..i).find(|&j| together(i, j)).unwrap_or(i)).collect(),
+            ),
         }
     }
 
     /// A random multiple of each column.
     pub fn regressors(columns: &DMatrix<f64>) -> Self {
-        Self { is_smooth: false, pattern: outer_products(columns) }
+        Self {
+            is_smooth: false,
+            pattern: outer_products(columns),
+            origin: Origin::Regressors(columns.clone()),
+        }
     }
 }
 
@@ -80,6 +102,11 @@ impl Choice {
     /// The variance of a part, relative to the series'.
     pub fn variance(&self, part: usize) -> f64 {
         self.levels.get(part + 1).map_or(0.0, |&level| 2f64.powi(level))
+    }
+
+    /// The prior of the length scale centres on a quarter of the span, with a deviation of two halvings.
+    fn log_prior(&self) -> f64 {
+        -(self.length as f64 - 2.0).powi(2) / 8.0
     }
 
     fn neighbours(&self) -> Vec<Self> {
@@ -132,8 +159,11 @@ impl Fitted {
 pub struct Mixture {
     kernels: Vec<Arc<dyn Kernel>>,
     matrices: Vec<DMatrix<f64>>,
+    low_ranks: Vec<OnceLock<LowRank>>,
     parts: Vec<Part>,
     nuisance: Basis,
+    /// The nuisance's covariance, and the columns whose outer products give it.
+    nuisance_columns: DMatrix<f64>,
     of_nuisance: DMatrix<f64>,
 }
 
@@ -168,6 +198,8 @@ impl Mixture {
             DMatrix::from_vec(times.len(), nuisance.vectors().len(), nuisance.vectors().concat());
         Ok(Self {
             matrices: kernels.iter().map(|kernel| kernel.matrix(times)).collect(),
+            low_ranks: vec![OnceLock::new(); kernels.len()],
+            nuisance_columns: &vectors * NUISANCE.sqrt(),
             kernels,
             parts,
             of_nuisance: outer_products(&vectors) * NUISANCE,
@@ -195,6 +227,11 @@ impl Mixture {
         &self.of_nuisance
     }
 
+    /// The columns whose outer products give that.
+    pub(crate) fn nuisance_columns(&self) -> &DMatrix<f64> {
+        &self.nuisance_columns
+    }
+
     /// Chooses the covariance of a series with known noise variances, from `start` if a like series gave one.
     pub fn fit(
         &self,
@@ -211,27 +248,72 @@ impl Mixture {
                 }
             }
         }
-        let mut best = self.at(series, noise, &starts[0])?;
-        let mut tried = HashSet::from([best.choice.clone()]);
-        let mut candidates = [starts, best.choice.neighbours()].concat();
+        let first = self.at(series, noise, &starts[0])?;
+        let (mut best, mut best_score) = (first.choice.clone(), first.score);
+        let mut tried = HashSet::from([best.clone()]);
+        let mut candidates = [starts, best.neighbours()].concat();
         loop {
             let mut has_moved = false;
             for choice in candidates {
                 if !self.allows(&choice) || !tried.insert(choice.clone()) {
                     continue;
                 }
-                let (factor, score) = self.evaluate(&best.values, &best.noise, &choice)?;
+                let score = match self.structured(&first.noise, &choice) {
+                    Some(covariance) => {
+                        covariance.factor()?.log_density(&first.values) + choice.log_prior()
+                    }
+                    None => self.evaluate(&first.values, &first.noise, &choice)?.1,
+                };
                 // A gain within rounding would make the choice depend on the unit of time.
-                if score > best.score + 1e-3 {
-                    best = Fitted { choice, factor, score, ..best };
+                if score > best_score + 1e-3 {
+                    (best, best_score) = (choice, score);
                     has_moved = true;
                 }
             }
             if !has_moved {
-                return Ok(best);
+                return if best == first.choice {
+                    Ok(first)
+                } else {
+                    self.at(series, noise, &best)
+                };
             }
-            candidates = best.choice.neighbours();
+            candidates = best.neighbours();
         }
+    }
+
+    /// The covariance of a choice in a cheaper form, if it has one.
+    fn structured(&self, noise: &[f64], choice: &Choice) -> Option<Structured> {
+        let (samples, kernel) = (noise.len(), &self.matrices[choice.length]);
+        if samples < Structured::FEWEST_POINTS {
+            return None;
+        }
+        let mut covariance =
+            Structured::new(DVector::from_column_slice(noise).add_scalar(choice.white()))
+                .with_columns(self.nuisance_columns.clone());
+        // The parts that join only some samples, which must be the same ones in all.
+        let (mut labels, mut level, mut curve) = (None, 0.0, 0.0);
+        for (index, part) in self.parts.iter().enumerate() {
+            let variance = choice.variance(index);
+            let columns = match &part.origin {
+                Origin::Regressors(columns) => columns.clone(),
+                Origin::Sets(sets) if sets.iter().any(|&set| set > 0) => {
+                    if *labels.get_or_insert(sets) != sets {
+                        return None;
+                    }
+                    *(if part.is_smooth { &mut curve } else { &mut level }) += variance;
+                    continue;
+                }
+                Origin::Sets(_) if part.is_smooth => self.low_ranks[choice.length]
+                    .get_or_init(|| LowRank::new(samples, |i, j| kernel[(i, j)], 1e-9, samples / 2))
+                    .within(LEFT_OUT * choice.white() / variance)?,
+                Origin::Sets(_) => DMatrix::repeat(samples, 1, 1.0),
+            };
+            covariance = covariance.with_columns(columns * variance.sqrt());
+        }
+        if let Some(labels) = labels {
+            covariance = covariance.with_blocks(labels, |i, j| level + curve * kernel[(i, j)]);
+        }
+        Structured::pays(samples, covariance.rank()).then_some(covariance)
     }
 
     /// A series with the covariance of one choice.
@@ -285,9 +367,33 @@ impl Mixture {
         let white = choice.white();
         add_to_diagonal(&mut covariance, noise.iter().map(|known| known + white));
         let factor = Cholesky::new(&covariance)?;
-        // The prior centres on a quarter of the span, with a deviation of two halvings.
-        let log_prior = -(choice.length as f64 - 2.0).powi(2) / 8.0;
-        let score = factor.log_density(values) + log_prior;
+        let score = factor.log_density(values) + choice.log_prior();
         Ok((factor, score))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn structured_covariances_give_the_density_of_whole_ones() {
+        let times: Vec<f64> = (0..160).map(f64::from).collect();
+        let series: Vec<f64> =
+            times.iter().map(|time| (time / 20.0).sin() + (time * time).sin() / 3.0).collect();
+        let parts = vec![
+            Part::curve(160, |_, _| true),
+            Part::level(160, |i, j| i % 4 == j % 4),
+            Part::curve(160, |i, j| i % 4 == j % 4),
+            Part::regressors(&DMatrix::from_fn(160, 1, |at, _| f64::from(at > 50))),
+        ];
+        let mixture = Mixture::new(&times, None, parts, Basis::intercept(160)).unwrap();
+        let choice = Choice { length: 2, levels: vec![-3, 0, -2, -4, -1] };
+        let whole = mixture.at(&series, &[0.01; 160], &choice).unwrap();
+        let factor = mixture.structured(&whole.noise, &choice).unwrap().factor().unwrap();
+        assert!(
+            (factor.log_density(&whole.values) - whole.factor.log_density(&whole.values)).abs()
+                < 0.1
+        );
     }
 }

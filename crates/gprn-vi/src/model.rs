@@ -1,11 +1,13 @@
 use gp_core::{Gaussian, Regression};
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use crate::{
     Data, Error, Hyperparameters, Mask,
     hyperparameters::regression,
     outer_products,
     process::{Extension, Process, add_to_diagonal},
+    reduced::{EffectPrior, SeriesPrior},
 };
 
 /// Added to both priors' diagonals, relative to the kernel's variance, as in the authors' package.
@@ -25,6 +27,9 @@ pub struct Model {
     pub(crate) effects: Process,
     /// Each sample's noise variance around the network's prediction.
     pub(crate) noise: DVector<f64>,
+    /// The same priors in low-rank form, where the samples are many and the kernels smooth.
+    pub(crate) series_prior: Option<SeriesPrior>,
+    pub(crate) reduced_effects: Option<EffectPrior>,
 }
 
 impl Model {
@@ -44,20 +49,21 @@ impl Model {
         }
         let (times, start) = (&data.times, data.times[0]);
         let smoothers = (0..mask.series())
+            .into_par_iter()
             .map(|index| regression(data, index, series_kernel, *series_noise, *common_share))
             .collect::<Result<Vec<_>, _>>()?;
         let jitter = JITTER * series_kernel.covariance(start, start, false);
         let features = smoothers
-            .iter()
+            .par_iter()
             .map(|smoother| Process::new(smoother.predict_seen_and(&[])?, jitter))
             .collect::<Result<_, _>>()?;
         let [smooth, total] =
             [false, true].map(|same_point| effect_kernel.covariance(start, start, same_point));
+        let white = total - smooth + JITTER * smooth;
         Ok(Self {
-            effects: Process::new(
-                smooth_effects(hyperparameters, times),
-                total - smooth + JITTER * smooth,
-            )?,
+            effects: Process::new(smooth_effects(hyperparameters, times), white)?,
+            series_prior: SeriesPrior::new(data, hyperparameters, jitter),
+            reduced_effects: EffectPrior::new(data, hyperparameters, white),
             noise: DVector::from_vec(data.shared_noise()).add_scalar(target_noise * target_noise),
             data: data.clone(),
             mask: mask.clone(),
@@ -137,6 +143,11 @@ impl Model {
         )
     }
 
+    /// The effects' prior in low-rank form, if that is the cheaper one for this target.
+    pub(crate) fn effect_prior_for(&self, target: usize) -> Option<&EffectPrior> {
+        self.reduced_effects.as_ref().filter(|prior| prior.suits(self.mask.sources[target].len()))
+    }
+
     /// The covariance of a target given its sources' values, with the effects integrated out.
     pub(crate) fn target_covariance(&self, sources: &DMatrix<f64>) -> DMatrix<f64> {
         let mut covariance = outer_products(sources);
@@ -151,7 +162,6 @@ impl Model {
 
     /// The extensions of the effects, and of each smoothed series, to new times.
     pub(crate) fn extensions(&self, times: &[f64]) -> Result<(Extension, Vec<Extension>), Error> {
-        use rayon::prelude::*;
         let (sampled, all) = (&self.data.times, [&self.data.times, times].concat());
         let features = self.features.par_iter().zip(&self.smoothers).map(|(process, smoother)| {
             Ok(process.extension(smoother.predict_seen_and(times)?, sampled, times))

@@ -143,7 +143,7 @@ fn test(
         }
         let mut innovations = normals.clone();
         innovations.set_column(0, &fitted.innovations().column(0));
-        let residuals = fitted.factor.solve_columns(fitted.factor.colour(&innovations));
+        let residuals = fitted.factor.solve_transposed(innovations);
         let mut largest = vec![f64::MIN; normals.ncols()];
         for term in terms {
             let moved = product(term, &residuals);

@@ -1,6 +1,6 @@
 use std::{fmt::Debug, ops::Range};
 
-use crate::{Error, Matrix, Progress, matrix::Storage};
+use crate::{Error, Matrix, matrix::Storage};
 
 /// A cells x genes matrix that can be read in blocks of cells, any number of times and from
 /// several threads.
@@ -18,6 +18,12 @@ pub trait Expression: Debug + Send + Sync {
     /// Whether reading again is cheap; true by default. If not, more memory is spent to save passes.
     fn is_in_memory(&self) -> bool {
         true
+    }
+
+    /// How many cells a pass should ask for at once; by default as many as it likes. A source that
+    /// decodes its blocks is fastest if they stay in the processor's cache.
+    fn cells_per_block(&self) -> usize {
+        usize::MAX
     }
 
     /// The values of a range of cells.
@@ -128,6 +134,56 @@ impl<'a> Block<'a> {
             );
         }
     }
+
+    /// Calls `visit(context, genes, values)` with all the non-zero values of each cell for which `select`
+    /// gives a group and a context. The groups come in turn, and within each the cells in rising order.
+    pub fn for_each_cell<C: Copy>(
+        &self,
+        mut select: impl FnMut(usize) -> Option<(u32, C)>,
+        mut visit: impl FnMut(C, &[u32], &[f32]),
+    ) {
+        let mut rows: Vec<_> =
+            self.cells().zip(0..).filter_map(|(cell, at)| Some((at, select(cell)?))).collect();
+        rows.sort_by_key(|(_, (group, _))| *group);
+        let genes = self.matrix.genes();
+        let transposed = match &self.matrix.storage {
+            Storage::Columns(columns) => {
+                Some(crate::transpose::Rows::new(columns, genes, &self.rows))
+            }
+            _ => None,
+        };
+        let (mut own_genes, mut own_values) = (Vec::new(), Vec::new());
+        let (mut kept_genes, mut kept_values) = (Vec::new(), Vec::new());
+        for (at, (_, context)) in rows {
+            let row = self.rows.start + at;
+            let (indices, values) = match (&transposed, &self.matrix.storage) {
+                (Some(rows), _) => {
+                    own_genes.clear();
+                    own_genes.extend(rows.row(at).iter().map(|entry| entry.0));
+                    own_values.clear();
+                    own_values.extend(rows.row(at).iter().map(|entry| entry.1));
+                    (&own_genes[..], &own_values[..])
+                }
+                (None, Storage::Rows(lines) | Storage::Columns(lines)) => lines.line(row),
+                (None, Storage::Dense(values)) => {
+                    own_genes.extend(own_genes.len() as u32..genes as u32);
+                    (&own_genes[..], &values[row * genes..][..genes])
+                }
+            };
+            if !values.contains(&0.0) {
+                visit(context, indices, values);
+                continue;
+            }
+            kept_genes.resize(values.len(), 0);
+            kept_values.resize(values.len(), 0.0);
+            let mut count = 0;
+            for (&gene, &value) in indices.iter().zip(values) {
+                (kept_genes[count], kept_values[count]) = (gene, value);
+                count += usize::from(value != 0.0);
+            }
+            visit(context, &kept_genes[..count], &kept_values[..count]);
+        }
+    }
 }
 
 /// Prepares and commits the non-zero values of one row or column.
@@ -171,43 +227,4 @@ fn staged<P: Copy>(
         }
     }
     one_by_one!(index_rest, value_rest);
-}
-
-/// Maps every block of a matrix in parallel and merges the results, earlier cells first.
-///
-/// The blocks and the order of merging depend on the number of cells alone, so floating-point
-/// sums are the same with any number of threads. `progress` advances by one for each cell.
-pub fn fold_blocks<T: Send>(
-    expression: &dyn Expression,
-    progress: &Progress<'_>,
-    map: impl Fn(&Block<'_>) -> Result<T, Error> + Sync,
-    merge: impl Fn(T, T) -> T + Sync,
-) -> Result<T, Error> {
-    // Small enough to keep threads busy, large enough to amortise per-gene set-up.
-    let block_cells = (expression.cells() / 4 + 1).clamp(256, 8192);
-
-    let map = |block: &Block<'_>| progress.advance(block.rows.len()).and_then(|()| map(block));
-    fold_range(expression, 0..expression.cells(), block_cells, &map, &merge)
-}
-
-fn fold_range<T: Send>(
-    expression: &dyn Expression,
-    cells: Range<usize>,
-    block_cells: usize,
-    map: &(impl Fn(&Block<'_>) -> Result<T, Error> + Sync),
-    merge: &(impl Fn(T, T) -> T + Sync),
-) -> Result<T, Error> {
-    if cells.len() <= block_cells {
-        let block = expression.block(cells.clone())?;
-        Error::check_length("each row of a block", block.matrix.genes(), expression.genes())?;
-        Error::check_length("a block of cells", block.rows.len(), cells.len())?;
-        Error::check_length("the range of cells before a block", block.first_cell, cells.start)?;
-        return map(&block);
-    }
-    let middle = cells.start + cells.len() / 2;
-    let (first, second) = rayon::join(
-        || fold_range(expression, cells.start..middle, block_cells, map, merge),
-        || fold_range(expression, middle..cells.end, block_cells, map, merge),
-    );
-    Ok(merge(first?, second?))
 }

@@ -22,10 +22,14 @@ mod expression;
 mod gene_sets;
 pub mod labels;
 mod matrix;
+mod packed;
 pub mod panel;
+mod passes;
 mod preset;
 mod prior;
 pub mod roles;
+#[doc(hidden)]
+pub mod scatter;
 mod stacked;
 mod subset;
 mod tile;
@@ -34,10 +38,12 @@ mod transpose;
 
 pub use borrowed::{Borrowed, Index, Number};
 pub use cells::Cells;
-pub use expression::{Block, Expression, fold_blocks};
+pub use expression::{Block, Expression};
 pub use gene_sets::{GeneSet, SignedGenes};
 pub use matrix::Matrix;
 pub use mcp_stats::*;
+pub use packed::Packed;
+pub use passes::{accumulate_blocks, fold_blocks};
 pub use preset::Preset;
 pub use prior::{GeneState, LigandReceptor, Orientation, Prior, Snapshot};
 pub use roles::{ColumnChoice, Role};

@@ -37,9 +37,9 @@ pub(crate) enum Storage<'a> {
 pub(crate) struct Compressed<'a> {
     /// One more than the largest possible index.
     width: usize,
-    offsets: Cow<'a, [usize]>,
-    indices: Cow<'a, [u32]>,
-    values: Cow<'a, [f32]>,
+    pub offsets: Cow<'a, [usize]>,
+    pub indices: Cow<'a, [u32]>,
+    pub values: Cow<'a, [f32]>,
 }
 
 impl<'a> Matrix<'a> {
@@ -137,6 +137,23 @@ impl<'a> Matrix<'a> {
         })
     }
 
+    /// Compressed rows that are known to be sorted and in range.
+    pub(crate) fn of_valid_rows(
+        genes: usize,
+        offsets: Vec<usize>,
+        indices: Vec<u32>,
+        values: Vec<f32>,
+    ) -> Self {
+        let cells = offsets.len() - 1;
+        let rows = Compressed {
+            width: genes,
+            offsets: offsets.into(),
+            indices: indices.into(),
+            values: values.into(),
+        };
+        Self { cells, genes, storage: Storage::Rows(rows) }
+    }
+
     /// Checks that the offsets of this many rows or columns rise from 0 to `entries`.
     #[doc(hidden)]
     pub fn check_offsets(offsets: &[usize], lines: usize, entries: usize) -> Result<(), Error> {
@@ -179,7 +196,9 @@ impl Compressed<'_> {
         let (entries, width) = (self.values.len(), self.width);
         Matrix::check_offsets(&self.offsets, lines, entries)?;
         Error::check_length("the sparse matrix's indices", self.indices.len(), entries)?;
-        if !(0..lines).into_par_iter().all(|line| rises(self.line(line).0)) {
+        // Threads would cost a small block more than they save.
+        let task = if entries < 1 << 21 { usize::MAX } else { 1 };
+        if !(0..lines).into_par_iter().with_min_len(task).all(|line| rises(self.line(line).0)) {
             self.sort_and_merge(lines);
         }
         let largest = (0..lines).filter_map(|line| self.line(line).0.last()).max();
@@ -248,7 +267,16 @@ fn locate(indices: &[u32], target: usize, width: usize) -> usize {
 
 /// Has no early exit, so that it vectorises.
 fn rises(indices: &[u32]) -> bool {
-    indices.iter().zip(indices.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
+    crate::linalg::vectorised(
+        #[inline(always)]
+        || {
+            let mut falls = 0u32;
+            for (earlier, later) in indices.iter().zip(indices.get(1..).unwrap_or_default()) {
+                falls |= u32::from(earlier >= later);
+            }
+            falls == 0
+        },
+    )
 }
 
 impl Expression for Matrix<'_> {
@@ -258,6 +286,18 @@ impl Expression for Matrix<'_> {
 
     fn genes(&self) -> usize {
         self.genes
+    }
+
+    fn cells_per_block(&self) -> usize {
+        /// A column's part of a block has about this many values: enough to be worth finding.
+        const VALUES_PER_PART: usize = 256;
+        match &self.storage {
+            Storage::Columns(columns) => {
+                let per_column = columns.values.len() / self.genes.max(1) + 1;
+                (VALUES_PER_PART * self.cells).div_ceil(per_column).max(1)
+            }
+            _ => usize::MAX,
+        }
     }
 
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {

@@ -63,6 +63,10 @@ impl Expression for Stacked<'_> {
         false
     }
 
+    fn cells_per_block(&self) -> usize {
+        self.parts.iter().map(|part| part.matrix.cells_per_block()).max().unwrap_or(usize::MAX)
+    }
+
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
         Ok(Block::new(cells.start, self.copy(cells)?))
     }

@@ -65,6 +65,10 @@ impl Expression for Subset<'_> {
         false
     }
 
+    fn cells_per_block(&self) -> usize {
+        self.whole.cells_per_block()
+    }
+
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {
         Ok(Block::new(cells.start, self.copy(cells)?))
     }

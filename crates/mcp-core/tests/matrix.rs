@@ -1,7 +1,7 @@
 //! Every layout gives the same panels, and broken matrices are refused.
 
 use mcp_core::{
-    Error, Matrix, Seed,
+    Error, Expression, Matrix, Packed, Seed,
     panel::{Request, batches, gather},
     rand::{RngExt, seq::SliceRandom},
 };
@@ -38,6 +38,9 @@ proptest! {
             Matrix::csr(cells, genes, rows.0, rows.1, rows.2)?,
             Matrix::csc(cells, genes, &columns.0[..], &columns.1[..], &columns.2[..])?,
         ] {
+            let expected: Vec<_> = (0..dense.len()).filter(|&at| dense[at] != 0.0 && at / genes >= cells / 3).map(|at| (at / genes, at % genes, dense[at])).collect();
+            prop_assert_eq!(&by_cell(&matrix, cells / 3), &expected);
+            prop_assert_eq!(&by_cell(&Packed::new(&matrix)?, cells / 3), &expected);
             let requests = [&chosen, &rest, &overlapping].map(|cells| Request { cells, genes: &wanted });
             let panels = gather(&matrix, &requests, |row, value| value + row as f32, &mcp_core::Silent)?;
             for ((panel, request), (slot, gene)) in panels.iter().zip(requests).flat_map(|pair| wanted.iter().enumerate().map(move |gene| (pair, gene))) {
@@ -63,4 +66,41 @@ fn broken_structure_is_refused() {
 #[test]
 fn batches_stay_under_the_budget() {
     assert_eq!(batches([4, 6, 1, 50, 2], 80), [0..2, 2..3, 3..4, 4..5]);
+}
+
+/// Every value from a cell on, with its cell and gene.
+fn by_cell(matrix: &dyn Expression, first: usize) -> Vec<(usize, usize, f32)> {
+    let mut all = Vec::new();
+    matrix.block(first..matrix.cells()).unwrap().for_each_cell(
+        |cell| Some((0, cell)),
+        |cell, genes, values| {
+            all.extend(genes.iter().zip(values).map(|(&gene, &value)| (cell, gene as usize, value)))
+        },
+    );
+    all
+}
+
+#[test]
+fn packing_keeps_numbers_that_two_bytes_do_not_hold() {
+    let entries = [
+        (5, 65_535.0),
+        (65_536, 1.0),
+        (7, 65_536.0),
+        (8, 0.5),
+        (9, -3.0),
+        (10, f32::INFINITY),
+        (11, 16_777_218.0),
+    ];
+    let cell = |(gene, value): (u32, f32)| {
+        Packed::new(&Matrix::csr(1, 70_000, vec![0, 1], vec![gene], vec![value]).unwrap()).unwrap()
+    };
+    let packed =
+        entries.into_iter().map(cell).reduce(|all, next| all.followed_by(next).unwrap()).unwrap();
+    let expected: Vec<_> = entries
+        .iter()
+        .enumerate()
+        .map(|(cell, &(gene, value))| (cell, gene as usize, value))
+        .collect();
+    assert_eq!(by_cell(&packed, 0), expected);
+    assert_eq!(by_cell(&packed, 3), expected[3..]);
 }

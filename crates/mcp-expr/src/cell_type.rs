@@ -49,7 +49,7 @@ impl CellType {
                 counts[unit] += 1;
             }
             let nonzeros: Vec<u32> =
-                survey.genes[index * genes..][..genes].iter().map(|gene| gene.1).collect();
+                survey.genes[index * genes..][..genes].iter().map(|gene| gene[1] as u32).collect();
             Self {
                 name: chosen.names[index].clone(),
                 rows: members.iter().map(|&at| used[at]).collect(),
@@ -114,9 +114,7 @@ impl CellType {
 
     /// An intercept and the confounders; those that are constant in this type drop out.
     pub fn confounder_basis(&self) -> Basis {
-        let mut basis = Basis::intercept(self.rows.len());
-        self.confounders().for_each(|confounder| _ = basis.push(confounder.to_vec()));
-        basis
+        Basis::spanning(&vec![1.0; self.rows.len()], self.confounders())
     }
 
     /// The mean of a per-cell value in each unit; NaN in a unit without this type.

@@ -49,17 +49,13 @@ impl<'a> Cohort<'a> {
         let units = confounders.units(cells, design, &labels)?;
 
         let (chosen, others) = (&labels.chosen, &labels.others);
-        let survey = Survey::new(cells, &chosen.of_cells, chosen.names.len())?;
+        let (survey, of_others) = Survey::of_both(cells, &labels)?;
         let values = survey.recognise(cells, &chosen.of_cells, design.scale)?;
         let scale = values.scale;
         let (quality, qualities) = quality::measure(cells, design, &labels, &survey, scale)?;
         let mut profiles = survey.profiles(&chosen.names, &chosen.of_cells, scale);
-        if !others.names.is_empty() {
-            // Cells that are not analysed may hold anything, and then only give no profile.
-            match Survey::new(cells, &others.of_cells, others.names.len()) {
-                Err(Error::NotFinite { .. }) => {}
-                survey => profiles.extend(survey?.profiles(&others.names, &others.of_cells, scale)),
-            }
+        if let Some(survey) = of_others {
+            profiles.extend(survey.profiles(&others.names, &others.of_cells, scale));
         }
         let (excluded, unmatched_exclusions) = design.exclusions(cells.genes());
         let types = CellType::all(&labels, &survey, &excluded, &qualities, &confounders);
@@ -267,7 +263,25 @@ impl<'a> Cohort<'a> {
     }
 
     pub(crate) fn normalised(&self, row: usize, value: f32) -> f32 {
-        if self.scale == Scale::AsGiven { value } else { (1.0 + self.scaled(row, value)).ln() }
+        if self.scale == Scale::AsGiven { value } else { logged(value, self.size_factors[row]) }
+    }
+
+    /// Replaces `normalised` by the same for all of a cell's values.
+    pub(crate) fn normalise(&self, row: usize, values: &[f32], normalised: &mut Vec<f32>) {
+        normalised.clear();
+        normalised.extend_from_slice(values);
+        if self.scale == Scale::AsGiven {
+            return;
+        }
+        let factor = self.size_factors[row];
+        mcp_core::linalg::vectorised(
+            #[inline(always)]
+            || {
+                for value in normalised {
+                    *value = logged(*value, factor);
+                }
+            },
+        );
     }
 
     /// Calls `work(index, panel)` with the normalised values of each request's genes in its cell
@@ -327,6 +341,18 @@ impl<'a> Cohort<'a> {
         mcp_core::fold_blocks(self.cells.expression(), &progress, map, merge)
     }
 
+    /// The same, for work that takes a run of cells in several blocks.
+    pub(crate) fn accumulate_blocks<T: Send>(
+        &self,
+        stage: &str,
+        start: impl Fn() -> T + Sync,
+        add: impl Fn(&mut T, &Block<'_>) + Sync,
+        merge: impl Fn(T, T) -> T + Sync,
+    ) -> Result<T, mcp_core::Error> {
+        let progress = Progress::new(self.monitor(), stage, self.cells.len());
+        mcp_core::accumulate_blocks(self.cells.expression(), &progress, start, add, merge)
+    }
+
     /// Splits genes into runs whose panels fit the memory budget.
     pub(crate) fn split_genes<'g>(
         &self,
@@ -337,4 +363,9 @@ impl<'a> Cohort<'a> {
             .into_iter()
             .map(move |run| &genes[run])
     }
+}
+
+#[inline(always)]
+fn logged(value: f32, size_factor: f64) -> f32 {
+    mcp_core::elementary::ln_single(1.0 + (f64::from(value) * size_factor) as f32)
 }

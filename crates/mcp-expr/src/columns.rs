@@ -277,12 +277,15 @@ impl Batches {
         }
         let kept = basis.vectors().len();
         let by_batch = Column::Categorical(Factor::from_labels(self.labels.levels()));
-        for (_, indicator) in by_batch.regressors(&self.column)? {
-            basis.push(indicator);
-        }
+        let indicators = by_batch.regressors(&self.column)?.into_iter().map(|(_, values)| values);
         let by_row = |contrast: &Vec<f64>| {
             self.labels.codes().flatten().map(|batch| contrast[batch]).collect()
         };
+        if kept <= 1 {
+            // Plain indicators are the cheapest to regress out.
+            return Ok([Vec::new(), indicators.map(|indicator| by_row(&indicator)).collect()]);
+        }
+        indicators.for_each(|indicator| _ = basis.push(indicator));
         let vectors = basis.vectors();
         Ok([&vectors[1.min(kept)..kept], &vectors[kept..]]
             .map(|part| part.iter().map(by_row).collect()))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mcp_core::{
     Progress,
-    linalg::{Operand, add_scaled, column},
+    linalg::{Operand, add_scaled, column, columns},
 };
 use nalgebra::DMatrix;
 use rayon::prelude::*;
@@ -32,10 +32,11 @@ enum Values {
     Signature(crate::OverallExpression),
     Components(pca::Components),
     Genes(ScaledGenes),
-    Modules(DMatrix<f64>, Box<ModuleFeatures>),
+    /// With each cell's unit.
+    Modules(Arc<[usize]>, Box<ModuleFeatures>),
 }
 
-/// What [`modules`] know beyond each cell's scores.
+/// What [`modules`] are made of.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModuleFeatures {
@@ -48,6 +49,20 @@ pub struct ModuleFeatures {
 }
 
 impl ModuleFeatures {
+    /// A weighted sum of the modules in single cells, up to a constant: the columns of the matrix, each
+    /// with the factor of its normalised value. [`Cohort::weighted_sums`] scores the cells by these.
+    pub fn terms(&self, weights: &[f64]) -> Vec<(usize, f64)> {
+        let mut loadings = vec![0.0; self.expression.genes().len()];
+        for (module, &weight) in columns(&self.modules.loadings).zip(weights) {
+            add_scaled(&mut loadings, weight, module);
+        }
+        let genes = self.expression.genes().iter().zip(self.expression.sds()).zip(loadings);
+        genes
+            .filter(|&(_, loading)| loading != 0.0)
+            .map(|((&gene, sd), loading)| (gene, loading / sd))
+            .collect()
+    }
+
     /// The modules of some of the samples, found anew in the same way.
     pub fn refit(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Modules, Error> {
         Modules::find(self.expression.residuals(is_wanted), self.most, &self.rules)
@@ -80,9 +95,10 @@ impl Features {
     /// The number of cells.
     pub fn cells(&self) -> usize {
         match &*self.values {
-            Values::Dense(values)
-            | Values::Modules(values, _)
-            | Values::Components(pca::Components { scores: values, .. }) => values.nrows(),
+            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
+                values.nrows()
+            }
+            Values::Modules(units, _) => units.len(),
             Values::Genes(genes) => genes.panel.cells(),
             Values::Signature(signature) => signature.scores.len(),
         }
@@ -100,9 +116,19 @@ impl Features {
                     .sum();
                 signature.scores.iter().map(|score| weight * score).collect()
             }
-            Values::Dense(values)
-            | Values::Modules(values, _)
-            | Values::Components(pca::Components { scores: values, .. }) => {
+            Values::Modules(units, found) => {
+                let Modules { scores, residuals, .. } = &found.modules;
+                let mut of_units = vec![0.0; found.expression.values().nrows()];
+                for (module, weight) in
+                    weights.into_iter().filter(|&(module, _)| module < scores.ncols())
+                {
+                    for (row, score) in column(scores, module).iter().enumerate() {
+                        of_units[residuals.units[row]] += weight * score / residuals.roots[row];
+                    }
+                }
+                units.iter().map(|&unit| of_units[unit]).collect()
+            }
+            Values::Dense(values) | Values::Components(pca::Components { scores: values, .. }) => {
                 let mut sums = vec![0.0; values.nrows()];
                 for (feature, weight) in weights
                     .into_iter()
@@ -160,7 +186,8 @@ pub trait FeatureExtractor: std::fmt::Debug + Send + Sync {
 }
 
 /// For each cell type, at most `most` [modules](crate::modules) of genes that differ between samples,
-/// named `M1`, `M2`, ... A cell's value is the sum of its z-scores times a module's loadings.
+/// named `M1`, `M2`, ... A cell's value is that of its sample, so the matrix is read only once.
+/// [`ModuleFeatures::terms`] gives each cell a score of its own.
 pub fn modules(
     cohort: &Cohort<'_>,
     most: usize,
@@ -168,24 +195,21 @@ pub fn modules(
     rules: &ModuleRules,
 ) -> Result<Vec<Features>, Error> {
     let progress = Progress::new(cohort.monitor(), "features", cohort.types().len());
-    let find = |expression: UnitExpression| {
+    let of_type = |(expression, cell_type): (UnitExpression, &crate::CellType)| {
         progress.step()?;
         let modules = Modules::find(expression.residuals(|_| true), most, rules)?;
-        Ok(ModuleFeatures { expression, modules, most, rules: rules.clone() })
+        let names = (1..=modules.scores.ncols()).map(|number| format!("M{number}")).collect();
+        let found = ModuleFeatures { expression, modules, most, rules: rules.clone() };
+        Ok(Features {
+            names,
+            values: Arc::new(Values::Modules(cell_type.units.clone(), found.into())),
+        })
     };
-    let found: Vec<_> = UnitExpression::of(cohort, expression)?
+    UnitExpression::of(cohort, expression)?
         .into_par_iter()
-        .map(find)
-        .collect::<Result<_, Error>>()?;
-    let of_type = |(cells, found): (DMatrix<f64>, ModuleFeatures)| Features {
-        names: (1..=cells.ncols()).map(|number| format!("M{number}")).collect(),
-        values: Arc::new(Values::Modules(cells, found.into())),
-    };
-    Ok(crate::projection::cell_scores(cohort, &found)?
-        .into_iter()
-        .zip(found)
+        .zip(cohort.types())
         .map(of_type)
-        .collect())
+        .collect()
 }
 
 /// For each cell type, at most `components` principal components of its `genes` most

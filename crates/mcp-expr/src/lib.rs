@@ -56,6 +56,7 @@ pub use encoding::{Conversion, Encoding, Logs};
 pub use enrichment::{Enrichment, RankedEnrichment, enrichment, ranked_enrichment};
 pub use nnls::nnls;
 pub use overall::{OverallExpression, bulk_expression, overall_expression};
+pub use projection::WeightedSum;
 pub use pseudobulk::{Rows, pseudobulk};
 pub use quality::Quality;
 pub use scaled::ScaledGenes;

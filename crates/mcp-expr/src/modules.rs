@@ -16,7 +16,10 @@
 
 use mcp_core::{
     View,
-    linalg::{Operand, column, columns, dot, leading_directions, normalise, sum_of},
+    linalg::{
+        Operand, add_scaled, column, columns, columns_mut, dot, leading_directions, normalise,
+        vectorised,
+    },
     robust, stats,
 };
 use nalgebra::DMatrix;
@@ -88,15 +91,16 @@ pub struct Modules {
 
 impl Modules {
     /// At most `most` modules; none if nothing varies.
-    pub fn find(residuals: Residuals, most: usize, rules: &ModuleRules) -> Result<Self, Error> {
-        let values = capped(&residuals.values, rules.largest_spread);
+    pub fn find(mut residuals: Residuals, most: usize, rules: &ModuleRules) -> Result<Self, Error> {
+        let uncapped = cap(&mut residuals.values, rules.largest_spread);
+        let values = &residuals.values;
         let by_samples = (rules.per_sample * (residuals.df() + 1) as f64) as usize;
         let limit = most;
         let most = limit
             .min(by_samples)
             .min(residuals.df())
             .min(values.ncols() / rules.genes_per_module.max(1));
-        let (variances, directions) = leading_directions(&values, most)?;
+        let (variances, directions) = leading_directions(values, most)?;
         let is_kept = |at: usize| {
             let stands_out =
                 at < rules.usual || variances[at] > rules.stand_out * variances[most - 1];
@@ -110,14 +114,15 @@ impl Modules {
         };
         let components = scaled(0.5);
 
-        let mut loadings = Operand::of(&values).t().times(Operand::of(&scaled(-0.5)));
+        let mut loadings = Operand::of(values).t().times(Operand::of(&scaled(-0.5)));
         let mut scores = &components * varimax(&strongest_rows(&loadings), VARIMAX_STEPS)?;
         for _ in 0..rules.rounds {
-            loadings = regress(Operand::of(&values).t(), &scores)?;
-            for module in loadings.as_mut_slice().chunks_exact_mut(values.ncols().max(1)) {
+            loadings =
+                Operand::of(values).t().times(Operand::of(&(&scores * inverse_gram(&scores)?)));
+            for module in columns_mut(&mut loadings) {
                 sparsify(module, rules.threshold);
             }
-            scores = regress(Operand::of(&values), &loadings)?;
+            scores = times_sparse(values, &loadings) * inverse_gram(&loadings)?;
         }
 
         let follows_first = |module: &[f64]| {
@@ -128,12 +133,15 @@ impl Modules {
             && !columns(&scores).any(follows_first)
         {
             let mut first: Vec<f64> =
-                columns(&values).map(|gene| dot(gene, column(&directions, 0))).collect();
+                columns(values).map(|gene| dot(gene, column(&directions, 0))).collect();
             sparsify(&mut first, rules.threshold);
             scores = scores.insert_column(0, 0.0);
             scores.set_column(0, &directions.column(0));
             loadings = loadings.insert_column(0, 0.0);
             loadings.column_mut(0).copy_from_slice(&first);
+        }
+        for (gene, values) in uncapped {
+            residuals.values.column_mut(gene).copy_from_slice(&values);
         }
         let (scores, loadings) = in_order(scores, loadings, limit);
         Ok(Self { scores, loadings, components, residuals })
@@ -176,7 +184,8 @@ fn in_order(
     most: usize,
 ) -> (DMatrix<f64>, DMatrix<f64>) {
     for (mut scores, mut loadings) in scores.column_iter_mut().zip(loadings.column_iter_mut()) {
-        let sign = loadings.iter().map(|loading| loading.powi(3)).sum::<f64>().signum();
+        let sign =
+            mcp_core::linalg::sum_of(loadings.as_slice(), |loading| loading.powi(3)).signum();
         loadings *= sign * normalise(scores.as_mut_slice());
         scores *= sign;
     }
@@ -187,43 +196,71 @@ fn in_order(
     (scores.select_columns(&order), loadings.select_columns(&order))
 }
 
-fn capped(values: &DMatrix<f64>, largest_spread: f64) -> DMatrix<f64> {
+/// Scales down the genes that vary too much, and returns them as they were.
+fn cap(values: &mut DMatrix<f64>, largest_spread: f64) -> Vec<(usize, Vec<f64>)> {
     let spreads: Vec<f64> = columns(values).map(|gene| dot(gene, gene).sqrt()).collect();
     let mut varying: Vec<f64> = spreads.iter().copied().filter(|&spread| spread > 1e-9).collect();
     let cap = largest_spread * stats::quantile(&mut varying, 0.5);
-    let mut capped = values.clone();
-    for (mut gene, spread) in capped.column_iter_mut().zip(spreads) {
+    let mut uncapped = Vec::new();
+    for (index, (gene, spread)) in columns_mut(values).zip(spreads).enumerate() {
         if spread > cap {
-            gene *= cap / spread;
+            uncapped.push((index, gene.to_vec()));
+            gene.iter_mut().for_each(|value| *value *= cap / spread);
         }
     }
-    capped
+    uncapped
 }
 
 fn strongest_rows(loadings: &DMatrix<f64>) -> DMatrix<f64> {
-    let sizes: Vec<f64> = loadings.row_iter().map(|row| -row.norm_squared()).collect();
+    let mut sizes = vec![0.0; loadings.nrows()];
+    for component in columns(loadings) {
+        sizes.iter_mut().zip(component).for_each(|(size, loading)| *size -= loading * loading);
+    }
     let order = stats::order(&sizes);
     loadings.select_rows(&order[..order.len().min(VARIMAX_GENES)])
 }
 
-/// The least-squares coefficients of each row of `responses` on the columns of `regressors`.
-fn regress(
-    responses: Operand<'_>,
-    regressors: &DMatrix<f64>,
-) -> Result<DMatrix<f64>, mcp_core::Error> {
-    let inverse = robust::ridge_inverse(Operand::of(regressors).gram(), RIDGE)
-        .ok_or(mcp_core::Error::NoConvergence { what: "the regression of modules" })?;
-    Ok(Operand::of(&responses.times(Operand::of(regressors))).times(Operand::of(&inverse)))
+/// What takes the products of a response with some regressors to its coefficients.
+fn inverse_gram(regressors: &DMatrix<f64>) -> Result<DMatrix<f64>, mcp_core::Error> {
+    robust::ridge_inverse(Operand::of(regressors).gram(), RIDGE)
+        .ok_or(mcp_core::Error::NoConvergence { what: "the regression of modules" })
+}
+
+/// The product of `values` with loadings that are mostly zero.
+fn times_sparse(values: &DMatrix<f64>, loadings: &DMatrix<f64>) -> DMatrix<f64> {
+    let mut product = DMatrix::zeros(values.nrows(), loadings.ncols());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (sums, module) in columns_mut(&mut product).zip(columns(loadings)) {
+                for (gene, &loading) in module.iter().enumerate() {
+                    if loading != 0.0 {
+                        add_scaled(sums, loading, column(values, gene));
+                    }
+                }
+            }
+        },
+    );
+    product
 }
 
 /// Breiman's garrote: small loadings become zero, and large ones are nearly unchanged.
 fn sparsify(loadings: &mut [f64], threshold: f64) {
     let noise = robust::median_size(loadings) / robust::NORMAL_MEDIAN;
-    // A module that is spread evenly over all genes has none that stands out.
-    let typical = (sum_of(loadings, |loading| loading * loading) / loadings.len() as f64).sqrt();
-    let largest = loadings.iter().fold(0.0, |largest: f64, loading| largest.max(loading.abs()));
-    let cut = (threshold * noise).min((typical + largest) / 2.0);
-    for loading in loadings {
-        *loading = if loading.abs() > cut { *loading - cut * cut / *loading } else { 0.0 };
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            // A module that is spread evenly over all genes has none that stands out.
+            let typical = (dot(loadings, loadings) / loadings.len() as f64).sqrt();
+            let mut largest = 0;
+            for loading in &*loadings {
+                largest = loading.abs().to_bits().max(largest);
+            }
+            let cut = (threshold * noise).min((typical + f64::from_bits(largest)) / 2.0);
+            for loading in loadings {
+                let shrunk = *loading - cut * cut / *loading;
+                *loading = if loading.abs() > cut { shrunk } else { 0.0 };
+            }
+        },
+    );
 }

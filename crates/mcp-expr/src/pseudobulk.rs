@@ -83,8 +83,9 @@ pub fn pseudobulk(cohort: &Cohort<'_>) -> Result<Cells<'static>, Error> {
     for (index, cell_type) in cohort.types().iter().enumerate() {
         let behind = cohort.cells_behind(cell_type);
         for unit in (0..cohort.units().len()).filter(|&unit| cell_type.counts()[unit] > 0) {
-            for (gene, count) in
-                totals.counts(index, unit).enumerate().filter(|&(_, count)| count > 0.0)
+            for (gene, count) in (0..cohort.cells().genes().len())
+                .map(|gene| (gene, totals[index].count(unit, gene)))
+                .filter(|&(_, count)| count > 0.0)
             {
                 genes.push(gene as u32);
                 values.push(count as f32);

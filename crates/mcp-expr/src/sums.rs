@@ -1,13 +1,18 @@
 //! One pass that adds up each gene by cell type and unit.
 //!
-//! The table is too large to have one for each block of cells, so threads add into a few shared ones.
+//! The table is too large to have one for each block of cells, so threads add into a shared one.
 //! Its entries are whole multiples of a power of two, which makes the sums the same in any order.
 
 use std::sync::{Mutex, PoisonError};
 
-use mcp_core::{Block, stats};
+use mcp_core::{
+    Block,
+    elementary::exp_single,
+    linalg::{add_scaled, vectorised},
+    scatter, stats,
+};
 
-use crate::{Cohort, Error, Scale};
+use crate::{CellType, Cohort, Error, Scale};
 
 /// A cell has about this many counts for each gene that it detects. Values that were counts before they
 /// were normalised are scaled back by this, which sets only how precise they are taken to be.
@@ -22,24 +27,33 @@ pub(crate) struct Moments {
     pub with_quality: f64,
 }
 
-/// The sums of counts and of normalised values, by type, unit and gene.
+/// One type's sums of counts and of normalised values, by unit and gene.
 pub(crate) struct Totals {
-    table: Vec<[i32; 2]>,
-    /// Where each type starts in `table`, and in `moments`.
-    starts: Vec<[usize; 2]>,
-    widths: Vec<usize>,
-    /// For each type and unit: the steps in one count, and in one normalised unit.
-    steps: Vec<Vec<[f64; 2]>>,
-    moments: Vec<Moments>,
+    units: Vec<UnitSums>,
+    pub moments: Vec<Moments>,
+}
+
+struct UnitSums {
+    /// For each gene, and a spare one at the end that takes those that are not wanted.
+    sums: Vec<[i32; 2]>,
+    /// The steps in one count, and in one normalised unit.
+    steps: [f64; 2],
 }
 
 /// What the pass needs to know of a cell.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Place {
-    cell_type: u32,
-    start: usize,
-    steps: [f64; 2],
+    unit: usize,
     quality: f64,
+}
+
+/// A run of cells: for each type and gene the [`Moments`] and a spare lane, and room for one cell's terms.
+struct Run {
+    moments: Vec<Vec<[f64; 4]>>,
+    normalised: Vec<f32>,
+    counts: Vec<f32>,
+    terms: Vec<[i32; 2]>,
+    slots: Vec<u32>,
 }
 
 /// The base of the logarithms that undo to counts, and the total that each cell was scaled to.
@@ -62,144 +76,177 @@ fn steps_for(bound: f64) -> f64 {
 }
 
 impl Totals {
-    /// `genes` has, for each of the cohort's types, the columns to add up.
-    pub fn read(cohort: &Cohort<'_>, genes: &[Vec<usize>]) -> Result<Self, Error> {
-        let (mut totals, places) = Self::empty(cohort, genes);
-        let all_genes = cohort.cells().genes().len();
-        let mut slots = vec![u32::MAX; genes.len() * all_genes];
-        for (index, genes) in genes.iter().enumerate() {
-            for (&gene, slot) in genes.iter().zip(0..) {
-                slots[index * all_genes + gene] = slot;
-            }
-        }
-        let [size, moments] = totals.starts[genes.len()];
-        let copies = (cohort.budget() / (8 * size).max(1)).clamp(1, rayon::current_num_threads());
-        let tables: Vec<_> =
-            (0..copies).map(|_| Mutex::new(crate::scatter::table([0i32; 2], size))).collect();
-        let logs = logs(cohort).filter(|_| cohort.scale() != Scale::Counts);
-
-        let add = |block: &Block<'_>| {
-            let mut sums = vec![Moments::default(); moments];
-            let copy = rayon::current_thread_index().unwrap_or(0) % copies;
-            let table = &mut tables[copy].lock().unwrap_or_else(PoisonError::into_inner)[..];
-            block.for_each_staged(
-                |row| places[row].as_ref().map(|place| (place.cell_type, (row, place))),
-                |(row, place), gene, value| {
-                    let normalised = cohort.normalised(row, value);
-                    let count = match logs {
-                        None => value,
-                        Some(logs) => {
-                            (normalised * logs.base.ln() as f32).exp_m1().min(logs.total as f32)
-                                * (depth(cohort, row) / logs.total) as f32
-                        }
-                    };
-                    (
-                        place,
-                        slots[place.cell_type as usize * all_genes + gene],
-                        count,
-                        f64::from(normalised),
-                    )
-                },
-                |(place, slot, count, value)| {
-                    if slot == u32::MAX {
-                        return;
-                    }
-                    let entry = &mut table[place.start + slot as usize];
-                    entry[0] = entry[0].wrapping_add(rounded(f64::from(count) * place.steps[0]));
-                    entry[1] = entry[1].wrapping_add(rounded(value * place.steps[1]));
-                    let moments =
-                        &mut sums[totals.starts[place.cell_type as usize][1] + slot as usize];
-                    moments.sum += value;
-                    moments.squares += value * value;
-                    moments.with_quality += value * place.quality;
-                },
-            );
-            Ok(sums)
+    /// Those of each of the cohort's types, for which `genes` has the columns to add up.
+    pub fn read(cohort: &Cohort<'_>, genes: &[Vec<usize>]) -> Result<Vec<Self>, Error> {
+        let places = places(cohort);
+        let slots: Vec<Vec<u32>> = genes.iter().map(|genes| slots(cohort, genes)).collect();
+        let tables: Vec<Vec<Mutex<UnitSums>>> =
+            cohort.types().iter().map(|own| empty_units(cohort, own)).collect();
+        let start = || Run {
+            moments: genes
+                .iter()
+                .map(|genes| crate::scatter::table([0.0; 4], genes.len() + 1))
+                .collect(),
+            normalised: Vec::new(),
+            counts: Vec::new(),
+            terms: Vec::new(),
+            slots: Vec::new(),
         };
-        let merge = |mut sums: Vec<Moments>, later: Vec<Moments>| {
-            for (sum, more) in sums.iter_mut().zip(later) {
-                sum.sum += more.sum;
-                sum.squares += more.squares;
-                sum.with_quality += more.with_quality;
-            }
-            sums
+        let add = |run: &mut Run, block: &Block<'_>| {
+            let select =
+                |row: usize| cohort.type_of[row].map(|index| (index, (row, index as usize)));
+            block.for_each_cell(select, |(row, index), indices, values| {
+                let slots = &slots[index][..];
+                run.slots.clear();
+                run.slots.extend(indices.iter().map(|&gene| slots[gene as usize]));
+                run.measure(cohort, row, values);
+                let unit = &tables[index][places[row].unit];
+                run.add(
+                    index,
+                    places[row].quality,
+                    &mut unit.lock().unwrap_or_else(PoisonError::into_inner),
+                );
+            });
         };
-        totals.moments = cohort.fold_blocks("sums", add, merge)?;
-
-        let mut tables = tables
-            .into_iter()
-            .map(|table| table.into_inner().unwrap_or_else(PoisonError::into_inner));
-        totals.table = tables.next().unwrap_or_default();
-        for table in tables {
-            for (sum, more) in totals.table.iter_mut().zip(table) {
-                *sum = [sum[0].wrapping_add(more[0]), sum[1].wrapping_add(more[1])];
+        let merge = |mut run: Run, later: Run| {
+            for (sums, more) in run.moments.iter_mut().zip(later.moments) {
+                add_scaled(sums.as_flattened_mut(), 1.0, more.as_flattened());
             }
-        }
-        Ok(totals)
-    }
-
-    /// The layout without sums, and each row's place in it.
-    fn empty(cohort: &Cohort<'_>, genes: &[Vec<usize>]) -> (Self, Vec<Option<Place>>) {
-        let units = cohort.units().len();
-        let [smallest, largest] = cohort.scaled_range.map(f64::from);
-        let largest =
-            if cohort.scale() == Scale::AsGiven { largest.max(-smallest) } else { largest.ln_1p() };
-        let mut totals = Self {
-            table: Vec::new(),
-            starts: vec![[0; 2]],
-            widths: genes.iter().map(Vec::len).collect(),
-            steps: Vec::new(),
-            moments: Vec::new(),
+            run
         };
-        let mut places = vec![None; cohort.cells().len()];
-        for (index, cell_type) in cohort.types().iter().enumerate() {
-            let (width, [start, first_moment]) = (totals.widths[index], totals.starts[index]);
-            let mut depths = vec![0.0; units];
-            for (&row, &unit) in cell_type.rows().iter().zip(cell_type.units()) {
-                depths[unit] += depth(cohort, row);
+        let all = cohort.accumulate_blocks("sums", start, add, merge)?;
+
+        let of_type = |(units, mut moments): (Vec<Mutex<UnitSums>>, Vec<[f64; 4]>)| {
+            moments.pop();
+            Self {
+                units: units
+                    .into_iter()
+                    .map(|unit| unit.into_inner().unwrap_or_else(PoisonError::into_inner))
+                    .collect(),
+                moments: moments
+                    .iter()
+                    .map(|&[sum, squares, with_quality, _]| Moments { sum, squares, with_quality })
+                    .collect(),
             }
-            let of_unit = |(&depth, &cells): (&f64, &usize)| {
-                [steps_for(depth), steps_for(largest * cells as f64)]
-            };
-            let steps: Vec<[f64; 2]> = depths.iter().zip(cell_type.counts()).map(of_unit).collect();
-            let centre = stats::mean(cell_type.quality());
-            for ((&row, &unit), quality) in
-                cell_type.rows().iter().zip(cell_type.units()).zip(cell_type.quality())
-            {
-                places[row] = Some(Place {
-                    cell_type: index as u32,
-                    start: start + unit * width,
-                    steps: steps[unit],
-                    quality: quality - centre,
-                });
-            }
-            totals.starts.push([start + units * width, first_moment + width]);
-            totals.steps.push(steps);
+        };
+        Ok(tables.into_iter().zip(all.moments).map(of_type).collect())
+    }
+
+    fn entry(&self, unit: usize, gene: usize, kind: usize) -> f64 {
+        let UnitSums { sums, steps } = &self.units[unit];
+        match sums.get(gene) {
+            Some(entry) if steps[kind] > 0.0 => f64::from(entry[kind]) / steps[kind],
+            _ => 0.0,
         }
-        (totals, places)
     }
 
-    fn row(&self, cell_type: usize, unit: usize, kind: usize) -> impl Iterator<Item = f64> + '_ {
-        let (width, steps) = (self.widths[cell_type], self.steps[cell_type][unit][kind]);
-        let step = if steps > 0.0 { steps.recip() } else { 0.0 };
-        self.table[self.starts[cell_type][0] + unit * width..][..width]
-            .iter()
-            .map(move |entry| f64::from(entry[kind]) * step)
+    /// A gene's summed counts in a unit, if the cohort [has counts](has_counts).
+    pub fn count(&self, unit: usize, gene: usize) -> f64 {
+        self.entry(unit, gene, 0)
     }
 
-    /// Each gene's summed counts in a unit, if the cohort [has counts](has_counts).
-    pub fn counts(&self, cell_type: usize, unit: usize) -> impl Iterator<Item = f64> + '_ {
-        self.row(cell_type, unit, 0)
+    /// A gene's summed normalised values in a unit.
+    pub fn normalised(&self, unit: usize, gene: usize) -> f64 {
+        self.entry(unit, gene, 1)
+    }
+}
+
+impl Run {
+    /// Finds a cell's normalised values and counts.
+    fn measure(&mut self, cohort: &Cohort<'_>, row: usize, values: &[f32]) {
+        cohort.normalise(row, values, &mut self.normalised);
+        self.counts.clear();
+        self.counts.extend_from_slice(values);
+        let Some(logs) = logs(cohort).filter(|_| cohort.scale() != Scale::Counts) else { return };
+        let (to_natural, factor) =
+            (logs.base.ln() as f32, (depth(cohort, row) / logs.total) as f32);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (count, value) in self.counts.iter_mut().zip(&self.normalised) {
+                    *count = (exp_single(value * to_natural) - 1.0).min(logs.total as f32) * factor;
+                }
+            },
+        );
     }
 
-    /// Each gene's summed normalised values in a unit.
-    pub fn normalised(&self, cell_type: usize, unit: usize) -> impl Iterator<Item = f64> + '_ {
-        self.row(cell_type, unit, 1)
+    /// Adds the cell that was measured to its unit's sums and its type's moments.
+    fn add(&mut self, cell_type: usize, quality: f64, unit: &mut UnitSums) {
+        let Self { moments, normalised, counts, terms, slots } = self;
+        let moments = &mut moments[cell_type][..];
+        unit.sums.resize(moments.len(), [0; 2]);
+        terms.resize(terms.len().max(slots.len()), [0; 2]);
+        let (terms, normalised, steps) =
+            (&mut terms[..slots.len()], &normalised[..slots.len()], unit.steps);
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((term, &count), &value) in terms.iter_mut().zip(&*counts).zip(normalised) {
+                    *term = [
+                        rounded(f64::from(count) * steps[0]),
+                        rounded(f64::from(value) * steps[1]),
+                    ];
+                }
+                scatter::update(
+                    &mut unit.sums,
+                    slots,
+                    |slot| slot as usize,
+                    |sums, at| {
+                        [sums[0].wrapping_add(terms[at][0]), sums[1].wrapping_add(terms[at][1])]
+                    },
+                );
+                scatter::update(
+                    moments,
+                    slots,
+                    |slot| slot as usize,
+                    |sums, at| {
+                        let value = f64::from(normalised[at]);
+                        let factors = [1.0, value, quality, 0.0];
+                        std::array::from_fn(|lane| sums[lane] + value * factors[lane])
+                    },
+                );
+            },
+        );
     }
+}
 
-    pub fn moments(&self, cell_type: usize) -> &[Moments] {
-        &self.moments[self.starts[cell_type][1]..self.starts[cell_type + 1][1]]
+/// For each column of the matrix, its position among `genes`, or one past their end.
+pub(crate) fn slots(cohort: &Cohort<'_>, genes: &[usize]) -> Vec<u32> {
+    let mut slots = vec![genes.len() as u32; cohort.cells().genes().len()];
+    for (&gene, slot) in genes.iter().zip(0..) {
+        slots[gene] = slot;
     }
+    slots
+}
+
+/// For each row of the matrix that is analysed.
+fn places(cohort: &Cohort<'_>) -> Vec<Place> {
+    let mut places = vec![Place::default(); cohort.cells().len()];
+    for own in cohort.types() {
+        let centre = stats::mean(own.quality());
+        for ((&row, &unit), quality) in own.rows().iter().zip(own.units()).zip(own.quality()) {
+            places[row] = Place { unit, quality: quality - centre };
+        }
+    }
+    places
+}
+
+/// A unit's sums are allocated when its first cell comes.
+fn empty_units(cohort: &Cohort<'_>, cell_type: &CellType) -> Vec<Mutex<UnitSums>> {
+    let [smallest, largest] = cohort.scaled_range.map(f64::from);
+    let largest =
+        if cohort.scale() == Scale::AsGiven { largest.max(-smallest) } else { largest.ln_1p() };
+    let mut depths = vec![0.0; cohort.units().len()];
+    for (&row, &unit) in cell_type.rows().iter().zip(cell_type.units()) {
+        depths[unit] += depth(cohort, row);
+    }
+    let of_unit = |(&depth, &cells): (&f64, &usize)| {
+        Mutex::new(UnitSums {
+            sums: Vec::new(),
+            steps: [steps_for(depth), steps_for(largest * cells as f64)],
+        })
+    };
+    depths.iter().zip(cell_type.counts()).map(of_unit).collect()
 }
 
 /// A cell's total count, or what stands for it.
@@ -211,7 +258,10 @@ fn depth(cohort: &Cohort<'_>, row: usize) -> f64 {
     }
 }
 
+/// The nearest whole number, for a value that has one. Unlike a cast, this vectorises.
 #[inline(always)]
 fn rounded(value: f64) -> i32 {
-    (value + 0.5f64.copysign(value)) as i32
+    /// Adding this leaves the rounded value in the lowest bits.
+    const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    (value + ROUNDER).to_bits() as i32
 }

@@ -15,7 +15,8 @@
 //! ```
 
 use mcp_core::{
-    linalg::{Basis, Operand, column, columns, dot},
+    elementary::{exp_single, ln, ln_single},
+    linalg::{Basis, add_scaled, column, columns, columns_mut, dot, multiply, sum_of, vectorised},
     robust, stats,
 };
 use nalgebra::DMatrix;
@@ -59,9 +60,14 @@ pub struct UnitExpression {
     /// Zero for a unit without this type.
     unit_weights: Vec<f64>,
     covariates: Vec<Vec<f64>>,
-    /// Units x genes: the mean z-score of the unit's cells, less the gene's line on quality.
-    score_terms: DMatrix<f32>,
+    /// Units x genes: the mean normalised value of the unit's cells, less the gene's mean. NaN without cells.
+    deviations: DMatrix<f32>,
+    /// Each gene's mean, standard deviation and slope on quality, over the cells.
+    means: Vec<f64>,
     sds: Vec<f64>,
+    slopes: Vec<f64>,
+    /// Each unit's mean quality, less that of all cells.
+    quality: Vec<f64>,
 }
 
 /// Some units of a [`UnitExpression`], weighted, with the covariates regressed out.
@@ -92,30 +98,27 @@ impl Residuals {
         rows
     }
 
-    /// Multiplies each row and its root by a factor, and regresses the covariates out again.
-    fn reweigh(&mut self, factors: &[f64], covariates: &[Vec<f64>]) {
-        for (root, factor) in self.roots.iter_mut().zip(factors) {
-            *root *= factor;
-        }
-        self.basis = Basis::default();
-        self.basis.push(self.roots.clone());
-        for covariate in covariates {
-            self.basis.push(
-                self.units
-                    .iter()
-                    .zip(&self.roots)
-                    .map(|(&unit, root)| root * covariate[unit])
-                    .collect(),
-            );
-        }
-        for gene in self.values.as_mut_slice().chunks_exact_mut(factors.len().max(1)) {
-            for (value, factor) in gene.iter_mut().zip(factors) {
-                *value *= factor;
-            }
-        }
-        let basis = self.basis.vectors().concat();
-        let basis = Operand::from_columns(&basis, factors.len(), self.basis.vectors().len());
-        self.values -= basis.times(Operand::of(&basis.t().times(Operand::of(&self.values))));
+    /// Multiplies each row and its root by a factor, and regresses the covariates out again. Returns each row's sum of squares.
+    fn reweigh(&mut self, factors: &[f64], covariates: &[Vec<f64>]) -> Vec<f64> {
+        multiply(&mut self.roots, factors);
+        let of_rows =
+            |covariate: &Vec<f64>| self.units.iter().map(|&unit| covariate[unit]).collect();
+        let covariates: Vec<Vec<f64>> = covariates.iter().map(of_rows).collect();
+        self.basis = Basis::spanning(&self.roots, covariates.iter().map(Vec::as_slice));
+        let mut squares = vec![0.0; factors.len()];
+        vectorised(
+            #[inline(always)]
+            || {
+                for gene in columns_mut(&mut self.values) {
+                    multiply(gene, factors);
+                    self.basis.remove_from(gene);
+                    for (sum, value) in squares.iter_mut().zip(&*gene) {
+                        *sum += value * value;
+                    }
+                }
+            },
+        );
+        squares
     }
 
     /// The share of each row's variance that the covariates leave.
@@ -155,59 +158,62 @@ impl UnitExpression {
         };
         let genes: Vec<Vec<usize>> = cohort.types().iter().map(possible).collect();
         let totals = Totals::read(cohort, &genes)?;
-        Ok(genes
-            .par_iter()
-            .enumerate()
-            .map(|(index, genes)| Self::new(cohort, index, genes, &totals, rules))
+        let types = totals.into_par_iter().zip(cohort.types()).zip(&genes);
+        Ok(types
+            .map(|((totals, own), genes)| Self::new(cohort, own, genes, totals, rules))
             .collect())
     }
 
     fn new(
         cohort: &Cohort<'_>,
-        index: usize,
+        cell_type: &CellType,
         genes: &[usize],
-        totals: &Totals,
+        totals: Totals,
         rules: &ExpressionRules,
     ) -> Self {
-        let (cell_type, units) = (&cohort.types()[index], cohort.units().len());
-        let (moments, cells) = (totals.moments(index), cell_type.rows().len() as f64);
+        let (units, cells) = (cohort.units().len(), cell_type.rows().len() as f64);
         let has_counts = sums::has_counts(cohort);
-        let mut sums = DMatrix::zeros(units, genes.len());
-        let mut means = DMatrix::zeros(units, genes.len());
-        for (unit, &count) in cell_type.counts().iter().enumerate() {
-            for (slot, (sum, normalised)) in
-                totals.counts(index, unit).zip(totals.normalised(index, unit)).enumerate()
-            {
-                sums[(unit, slot)] = if has_counts { sum } else { normalised };
-                means[(unit, slot)] = normalised / count.max(1) as f64;
-            }
-        }
-
         let present = cell_type.counts().iter().filter(|&&count| count > 0).count() as f64;
-        let (mut kept, mut constant, mut sds) = (Vec::new(), Vec::new(), Vec::new());
-        for (slot, sums) in columns(&sums).enumerate() {
-            let deviations = moments[slot].squares - moments[slot].sum.powi(2) / cells;
-            let detected = sums.iter().filter(|&&sum| sum != 0.0).count() as f64;
-            let is_counted = !has_counts || sums.iter().sum::<f64>() >= rules.least_count * present;
-            if deviations <= 1e-11 * moments[slot].squares {
-                constant.push(genes[slot]);
-            } else if is_counted && detected >= rules.least_detected * present {
-                kept.push(slot);
-                sds.push((deviations / (cells - 1.0)).sqrt());
-            }
-        }
-
         let (centre, quality_sd) = stats::mean_and_sd(cell_type.quality());
         let quality = cell_type
             .unit_means(cell_type.quality().iter().map(|quality| quality - centre).enumerate());
-        let z_score = |unit: usize, at: usize| {
-            (means[(unit, kept[at])] - moments[kept[at]].sum / cells) / sds[at]
-        };
-        let score_terms = DMatrix::from_fn(units, kept.len(), |unit, at| {
-            let slope =
-                moments[kept[at]].with_quality / (quality_sd.powi(2) * (cells - 1.0)).max(1e-12);
-            (z_score(unit, at) - slope * quality[unit] / sds[at]) as f32
-        });
+
+        let (mut kept, mut constant) = (Vec::new(), Vec::new());
+        let (mut means, mut sds, mut slopes) = (Vec::new(), Vec::new(), Vec::new());
+        // Summed counts if there are any, and else means.
+        let mut levels = Vec::with_capacity(units * genes.len());
+        let mut deviations = Vec::with_capacity(units * genes.len());
+        for (slot, moments) in totals.moments.iter().enumerate() {
+            let squares = moments.squares - moments.sum.powi(2) / cells;
+            if squares <= 1e-11 * moments.squares {
+                constant.push(genes[slot]);
+                continue;
+            }
+            let unit_mean =
+                |unit: usize| totals.normalised(unit, slot) / cell_type.counts()[unit] as f64;
+            let level = |unit: usize| match cell_type.counts()[unit] {
+                0 => 0.0,
+                _ if has_counts => totals.count(unit, slot),
+                _ => unit_mean(unit),
+            };
+            let start = levels.len();
+            levels.extend((0..units).map(level));
+            let detected = sum_of(&levels[start..], |level| f64::from(level != 0.0));
+            let is_counted =
+                !has_counts || sum_of(&levels[start..], |sum| sum) >= rules.least_count * present;
+            if !is_counted || detected < rules.least_detected * present {
+                levels.truncate(start);
+                continue;
+            }
+            let mean = moments.sum / cells;
+            deviations.extend((0..units).map(|unit| (unit_mean(unit) - mean) as f32));
+            kept.push(genes[slot]);
+            means.push(mean);
+            sds.push((squares / (cells - 1.0)).sqrt());
+            slopes.push(moments.with_quality / (quality_sd.powi(2) * (cells - 1.0)).max(1e-12));
+        }
+        drop(totals);
+        let levels = DMatrix::from_vec(units, kept.len(), levels);
 
         let behind = cohort.cells_behind(cell_type).unwrap_or_else(|| {
             cell_type
@@ -217,14 +223,14 @@ impl UnitExpression {
                 .collect()
         });
         let Levels { mut values, gene_weights, mut unit_weights } = if has_counts {
-            log_ratios(sums.select_columns(&kept), &behind, rules)
+            log_ratios(levels, &behind, rules)
         } else {
             let gene_weights = sds.iter().map(|sd| sd.powi(-2)).collect();
             let unit_weights = behind
                 .iter()
                 .map(|cells| (cells.recip() + rules.sample_variance).recip())
                 .collect();
-            Levels { values: means.select_columns(&kept), gene_weights, unit_weights }
+            Levels { values: levels, gene_weights, unit_weights }
         };
         let gene_roots: Vec<f64> = gene_weights.iter().map(|weight| weight.sqrt()).collect();
         for (mut gene, root) in values.column_iter_mut().zip(&gene_roots) {
@@ -233,14 +239,17 @@ impl UnitExpression {
         let typical = positive_median(&unit_weights);
         unit_weights.iter_mut().for_each(|weight| *weight /= typical);
         Self {
-            genes: kept.iter().map(|&slot| genes[slot]).collect(),
+            deviations: DMatrix::from_vec(units, kept.len(), deviations),
+            genes: kept,
             covariates: covariates(cohort, cell_type),
             constant,
             values,
             gene_roots,
             unit_weights,
-            score_terms,
+            means,
             sds,
+            slopes,
+            quality,
         }
     }
 
@@ -264,6 +273,21 @@ impl UnitExpression {
         &self.gene_roots
     }
 
+    /// The mean of each gene's normalised values over the cells.
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
+    /// The same for one gene in each unit; NaN in a unit without this type.
+    pub fn unit_means(&self, gene: usize) -> Vec<f64> {
+        let mean = |unit| {
+            self.deviations
+                .get((unit, gene))
+                .map_or(f64::NAN, |&deviation| self.means[gene] + f64::from(deviation))
+        };
+        (0..self.quality.len()).map(mean).collect()
+    }
+
     /// The standard deviation of each gene's normalised values over the cells.
     pub fn sds(&self) -> &[f64] {
         &self.sds
@@ -271,10 +295,12 @@ impl UnitExpression {
 
     /// What a gene adds, with weight one, to the mean score of a unit's cells. NaN if the unit has none.
     pub fn score_term(&self, unit: usize, gene: usize) -> f64 {
-        self.score_terms.get((unit, gene)).map_or(f64::NAN, |&term| term.into())
+        let Some(&deviation) = self.deviations.get((unit, gene)) else { return f64::NAN };
+        (f64::from(deviation) - self.slopes[gene] * self.quality[unit]) / self.sds[gene]
     }
 
-    fn weighted(&self, is_wanted: impl Fn(usize) -> bool) -> Residuals {
+    /// The wanted units at their own weights, and each one's sum of squares.
+    fn weighted(&self, is_wanted: impl Fn(usize) -> bool) -> (Residuals, Vec<f64>) {
         let units: Vec<usize> = (0..self.unit_weights.len())
             .filter(|&unit| self.unit_weights[unit] > 0.0 && is_wanted(unit))
             .collect();
@@ -286,20 +312,14 @@ impl UnitExpression {
         let values = DMatrix::from_vec(units.len(), self.genes.len(), values);
         let mut residuals =
             Residuals { roots: vec![1.0; units.len()], basis: Basis::default(), values, units };
-        residuals.reweigh(&roots, &self.covariates);
-        residuals
+        let squares = residuals.reweigh(&roots, &self.covariates);
+        (residuals, squares)
     }
 
     /// The residuals of the wanted units. One that varies more than the median unit is weighed down
     /// to that, so that no sample can dominate.
     pub fn residuals(&self, is_wanted: impl Fn(usize) -> bool) -> Residuals {
-        let mut residuals = self.weighted(is_wanted);
-        let mut squares = vec![0.0; residuals.units.len()];
-        for gene in columns(&residuals.values) {
-            for (sum, value) in squares.iter_mut().zip(gene) {
-                *sum += value * value;
-            }
-        }
+        let (mut residuals, squares) = self.weighted(is_wanted);
         let sizes: Vec<f64> = squares
             .iter()
             .zip(residuals.freedom())
@@ -314,7 +334,7 @@ impl UnitExpression {
     /// For each unit, how far its typical gene lies from the other units, as a multiple of the same in
     /// the median unit and beyond what its depth explains. NaN without this type.
     pub fn departures(&self) -> Vec<f64> {
-        let residuals = self.weighted(|_| true);
+        let (residuals, _) = self.weighted(|_| true);
         let rows = residuals.values.transpose();
         let sizes: Vec<f64> = columns(&rows)
             .zip(residuals.freedom())
@@ -356,7 +376,10 @@ fn log_ratios(mut sums: DMatrix<f64>, cells: &[f64], rules: &ExpressionRules) ->
         shares.iter().map(|share| precision(share * typical, f64::INFINITY)).collect();
     let of_unit = |(&depth, &cells): (&f64, &f64)| {
         if depth > 0.0 && cells > 0.0 {
-            shares.iter().map(|share| precision(share * depth, cells)).sum()
+            vectorised(
+                #[inline(always)]
+                || sum_of(&shares, |share| precision(share * depth, cells)),
+            )
         } else {
             0.0
         }
@@ -365,38 +388,45 @@ fn log_ratios(mut sums: DMatrix<f64>, cells: &[f64], rules: &ExpressionRules) ->
     let [gene_total, unit_total] =
         [&gene_weights, &unit_weights].map(|weights| weights.iter().sum::<f64>());
 
-    sums.apply(|sum| *sum = (*sum + 0.5).ln());
-    let mut values = sums.clone();
-    // A few abundant genes can make up much of a total, so depth is measured again on the log scale.
-    for _ in 0..2 {
-        let mut shifts = vec![0.0; depths.len()];
-        for (gene, ratios) in
-            values.as_mut_slice().chunks_exact_mut(depths.len().max(1)).enumerate()
-        {
-            for ((ratio, log), depth) in ratios.iter_mut().zip(column(&sums, gene)).zip(&depths) {
-                *ratio = log - expected_log(shares[gene] * depth);
+    let mut values = DMatrix::zeros(sums.nrows(), sums.ncols());
+    vectorised(
+        #[inline(always)]
+        || {
+            for sum in sums.as_mut_slice() {
+                *sum = ln(*sum + 0.5);
             }
-            let centre = dot(ratios, &unit_weights) / unit_total;
-            for (ratio, shift) in ratios.iter_mut().zip(&mut shifts) {
-                *ratio -= centre;
-                *shift += *ratio * gene_weights[gene] / gene_total;
+            // A few abundant genes can make up much of a total, so depth is measured again on the log scale.
+            for _ in 0..2 {
+                let mut shifts = vec![0.0; depths.len()];
+                for (gene, ratios) in columns_mut(&mut values).enumerate() {
+                    let share = shares[gene];
+                    for ((ratio, log), depth) in
+                        ratios.iter_mut().zip(column(&sums, gene)).zip(&depths)
+                    {
+                        *ratio = log - expected_log(share * depth);
+                    }
+                    let centre = dot(ratios, &unit_weights) / unit_total;
+                    ratios.iter_mut().for_each(|ratio| *ratio -= centre);
+                    add_scaled(&mut shifts, gene_weights[gene] / gene_total, ratios);
+                }
+                for ratios in columns_mut(&mut values) {
+                    add_scaled(ratios, -1.0, &shifts);
+                }
+                for (depth, shift) in depths.iter_mut().zip(shifts) {
+                    *depth *= shift.exp();
+                }
             }
-        }
-        for ratios in values.as_mut_slice().chunks_exact_mut(depths.len().max(1)) {
-            mcp_core::linalg::add_scaled(ratios, -1.0, &shifts);
-        }
-        for (depth, shift) in depths.iter_mut().zip(shifts) {
-            *depth *= shift.exp();
-        }
-    }
+        },
+    );
     Levels { values, gene_weights, unit_weights }
 }
 
 /// The mean of ln(count + 1/2) for a Poisson count, to about 0.01. The plain ln(mean + 1/2) is too high
 /// by more in a shallow sample than in a deep one, which would make depth a program.
+#[inline(always)]
 fn expected_log(mean: f64) -> f64 {
     let mean = mean as f32;
-    f64::from((mean + 0.5 * (-mean.min(20.0)).exp()).ln())
+    f64::from(ln_single(mean + 0.5 * exp_single(-mean)))
 }
 
 #[cfg(test)]

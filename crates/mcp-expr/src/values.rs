@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mcp_core::{Block, Cells, Progress, fold_blocks};
+use mcp_core::{Block, Cells, Progress, accumulate_blocks, linalg::vectorised, scatter};
 use serde::{Deserialize, Serialize};
 
-use crate::{Encoding, Error, encoding::Sample};
+use crate::{Encoding, Error, encoding::Sample, labels::Labels};
 
 /// What the values of a matrix are, and so how they are normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub(crate) struct Survey {
     /// For each cell: the sum of its values, and how many are not zero.
     pub cells: Vec<(f64, u32)>,
     /// The same for each type and gene.
-    pub genes: Vec<(f64, u32)>,
+    pub genes: Vec<[f64; 2]>,
     /// The smallest and the largest value that is not zero.
     pub smallest: f32,
     largest: f32,
@@ -54,17 +54,28 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    /// Surveys the cells that have a type.
-    pub fn new(cells: &Cells<'_>, type_of: &[Option<u32>], types: usize) -> Result<Self, Error> {
+    /// Surveys the cells of the chosen types, and those of the others, in one pass. Cells that are not analysed
+    /// may hold anything, and then only have no survey.
+    pub fn of_both(cells: &Cells<'_>, labels: &Labels) -> Result<(Self, Option<Self>), Error> {
         let genes = cells.genes().len();
-        let survey = fold_blocks(
+        let sets = [&labels.chosen, &labels.others];
+        let [chosen, others] = accumulate_blocks(
             cells.expression(),
             &Progress::new(cells.monitor(), "checking values", cells.len()),
-            |block| Ok(Self::of_block(block, type_of, types, genes)),
-            Self::merge,
+            || sets.map(|set| Self::empty(set.names.len() * genes)),
+            |surveys, block| {
+                for (survey, set) in
+                    surveys.iter_mut().zip(sets).filter(|(_, set)| !set.names.is_empty())
+                {
+                    survey.add(block, &set.of_cells, genes);
+                }
+            },
+            |[chosen, others], [later, later_others]| {
+                [chosen.merge(later), others.merge(later_others)]
+            },
         )?;
-        match survey.not_finite {
-            None => Ok(survey),
+        match chosen.not_finite {
+            None => Ok((chosen, others.not_finite.is_none().then_some(others))),
             Some((cell, gene, value)) => Err(Error::NotFinite {
                 cell: cells.names()[cell].clone(),
                 feature: cells.genes()[gene].clone(),
@@ -73,53 +84,79 @@ impl Survey {
         }
     }
 
-    fn of_block(block: &Block<'_>, type_of: &[Option<u32>], types: usize, genes: usize) -> Self {
+    fn empty(entries: usize) -> Self {
+        Self {
+            cells: Vec::new(),
+            genes: crate::scatter::table([0.0; 2], entries),
+            smallest: f32::MAX,
+            largest: 0.0,
+            integers: true,
+            not_finite: None,
+        }
+    }
+
+    fn add(&mut self, block: &Block<'_>, type_of: &[Option<u32>], genes: usize) {
+        let (first, before) = (block.cells().start, self.cells.len());
+        self.cells.resize(before + block.cells().len(), (0.0, 0));
+        let select =
+            |row: usize| type_of[row].map(|cell_type| (cell_type, (row, cell_type as usize)));
+        block.for_each_cell(select, |(row, cell_type), indices, values| {
+            let total = self.measure(values);
+            self.cells[before + row - first] = (total, values.len() as u32);
+            scatter::update(
+                &mut self.genes[cell_type * genes..][..genes],
+                indices,
+                |gene| gene as usize,
+                |[sum, count], at| [sum + f64::from(values[at]), count + 1.0],
+            );
+            if !total.is_finite() && self.not_finite.is_none_or(|(earlier, ..)| row < earlier) {
+                let at = values.iter().position(|value| !value.is_finite());
+                self.not_finite = at.map(|at| (row, indices[at] as usize, values[at]));
+            }
+        });
+    }
+
+    /// Notes the range of a cell's values and whether they are whole, and returns their sum.
+    fn measure(&mut self, values: &[f32]) -> f64 {
         /// Adding and subtracting this rounds to an integer, without a call to `round`.
         const ROUNDER: f32 = 8_388_608.0;
-        let first = block.cells().start;
-        let (mut cells, mut sums) =
-            (vec![(0.0, 0); block.cells().len()], crate::scatter::table((0.0, 0), types * genes));
-        let (mut smallest, mut largest, mut integers) = (f32::MAX, 0.0, true);
-        let (by_cell, by_gene) = (&mut cells[..], &mut sums[..]);
-        // A cell's sums stay in registers for as long as its values follow each other.
-        let (mut current, mut running) = (0, (0.0, 0));
-        block.for_each_staged(
-            |row| {
-                type_of[row].map(|cell_type| (cell_type, (row - first, cell_type as usize * genes)))
-            },
-            |(cell, offset), gene, value| (cell, offset + gene, value),
-            |(cell, at, value)| {
-                if cell != current {
-                    by_cell[current] = running;
-                    (current, running) = (cell, by_cell[cell]);
+        vectorised(
+            #[inline(always)]
+            || {
+                // The bits of positive numbers rise with them. Those of negative ones are above all of these, and fall.
+                let (mut lowest_bits, mut highest_bits, mut highest_signed) = (u32::MAX, 0, 0);
+                let mut fractions = 0u32;
+                for &value in values {
+                    lowest_bits = lowest_bits.min(value.to_bits());
+                    highest_bits = highest_bits.max(value.to_bits());
+                    highest_signed = highest_signed.max(value.to_bits().cast_signed());
+                    fractions |=
+                        u32::from(((value + ROUNDER) - ROUNDER != value) & (value < ROUNDER));
                 }
-                for (total, detected) in [&mut running, &mut by_gene[at]] {
-                    (*total, *detected) = (*total + f64::from(value), *detected + 1);
+                let smallest = if highest_bits >> 31 == 1 { highest_bits } else { lowest_bits };
+                self.smallest = self.smallest.min(f32::from_bits(smallest));
+                self.largest = self.largest.max(f32::from_bits(highest_signed.cast_unsigned()));
+                self.integers &= fractions == 0;
+
+                let (runs, rest) = values.as_chunks::<16>();
+                let mut lanes = [0.0; 16];
+                for run in runs {
+                    for lane in 0..16 {
+                        lanes[lane] += f64::from(run[lane]);
+                    }
                 }
-                smallest = if value < smallest { value } else { smallest };
-                largest = if value > largest { value } else { largest };
-                integers &= ((value + ROUNDER) - ROUNDER == value) | (value >= ROUNDER);
+                rest.iter().map(|&value| f64::from(value)).chain(lanes).sum()
             },
-        );
-        by_cell.iter_mut().skip(current).take(1).for_each(|sums| *sums = running);
-        let mut not_finite = None;
-        if let Some(cell) = cells.iter().position(|(total, _)| !total.is_finite()) {
-            block.for_each(
-                |row| (row == first + cell).then_some(row),
-                |row, gene, value| {
-                    not_finite = not_finite.or((!value.is_finite()).then_some((row, gene, value)))
-                },
-            );
-        }
-        Self { cells, genes: sums, smallest, largest, integers, not_finite }
+        )
     }
 
     fn merge(mut self, later: Self) -> Self {
         self.cells.extend(later.cells);
-        self.genes
-            .iter_mut()
-            .zip(later.genes)
-            .for_each(|(sums, more)| *sums = (sums.0 + more.0, sums.1 + more.1));
+        mcp_core::linalg::add_scaled(
+            self.genes.as_flattened_mut(),
+            1.0,
+            later.genes.as_flattened(),
+        );
         Self {
             smallest: self.smallest.min(later.smallest),
             largest: self.largest.max(later.largest),
@@ -149,8 +186,8 @@ impl Survey {
     ) -> BTreeMap<String, Profile> {
         let mut sizes = vec![0; names.len()];
         type_of.iter().flatten().for_each(|&index| sizes[index as usize] += 1);
-        let of_type = |((name, cells), genes): ((&String, usize), &[(f64, u32)])| {
-            let linear = |&(sum, _): &(f64, u32)| {
+        let of_type = |((name, cells), genes): ((&String, usize), &[[f64; 2]])| {
+            let linear = |&[sum, _]: &[f64; 2]| {
                 if scale == Scale::AsGiven { (sum / cells as f64).exp_m1() } else { sum }
             };
             let total: f64 = genes.iter().map(linear).sum();

@@ -14,9 +14,11 @@ pub(crate) fn varimax(loadings: &DMatrix<f64>, most_steps: usize) -> Result<DMat
     for _ in 0..if count > 1 { most_steps } else { 0 } {
         // The gradient of the summed fourth powers; the columns' lengths are fixed, so that is the
         // varimax criterion. The next rotation is the gradient's polar factor.
-        let cubes = Operand::of(loadings)
-            .times(Operand::of(&rotation))
-            .map(|loading| loading.powi(3) * genes as f64);
+        let mut cubes = Operand::of(loadings).times(Operand::of(&rotation));
+        cubes
+            .as_mut_slice()
+            .iter_mut()
+            .for_each(|loading| *loading = loading.powi(3) * genes as f64);
         let gradient = Operand::of(loadings).t().times(Operand::of(&cubes));
         let (squares, axes) = symmetric_eigen(&Operand::of(&gradient).gram())?;
         if squares[count - 1] <= 1e-12 * squares[0] {

@@ -1,10 +1,13 @@
 use std::{
     borrow::{Borrow, Cow},
-    fmt::Write as _,
     io::{self, Write},
 };
 
 use mcp_core::{Table, Value};
+use rayon::prelude::*;
+
+const ROWS_PER_TASK: usize = 1024;
+const TASKS_PER_WRITE: usize = 32;
 
 /// Writes a table as UTF-8 CSV. Numbers keep every digit, and NaN is an empty field.
 ///
@@ -23,41 +26,44 @@ pub fn write_csv(writer: impl Write, table: &Table<'_>) -> io::Result<()> {
 
 /// Writes the rows of several tables under the first one's header.
 pub(crate) fn write_csv_parts<'a>(
-    writer: impl Write,
+    mut writer: impl Write,
     parts: impl Iterator<Item = impl Borrow<Table<'a>>>,
 ) -> io::Result<()> {
-    let mut csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(writer);
     for (index, part) in parts.enumerate() {
+        let table = part.borrow();
         if index == 0 {
-            csv.write_record(part.borrow().header().iter().map(|name| escaped(name).into_owned()))?;
+            let header: Vec<Value<'_>> = table.header().iter().map(Value::from).collect();
+            writer.write_all(&encoded(&[&header])?)?;
         }
-        write_rows(&mut csv, part.borrow())?;
+        let rows: Vec<_> = table.rows().collect();
+        for batch in rows.chunks(ROWS_PER_TASK * TASKS_PER_WRITE) {
+            let texts: Vec<_> = batch.par_chunks(ROWS_PER_TASK).map(encoded).collect();
+            for text in texts {
+                writer.write_all(&text?)?;
+            }
+        }
     }
-    csv.flush()
+    writer.flush()
 }
 
-fn write_rows(csv: &mut csv::Writer<impl Write>, table: &Table<'_>) -> io::Result<()> {
-    let mut digits = String::new();
-    for row in table.rows() {
-        for value in row {
+fn encoded(rows: &[&[Value<'_>]]) -> io::Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    let mut digits = ryu::Buffer::new();
+    for row in rows {
+        for value in *row {
             match value {
                 Value::Text(text) => csv.write_field(&*escaped(text))?,
                 Value::Flag(flag) => csv.write_field(if *flag { "true" } else { "false" })?,
+                Value::Number(number) if number.is_nan() => csv.write_field("")?,
                 Value::Number(number) => {
-                    digits.clear();
-                    // Debug formatting switches to an exponent where digits would run long.
-                    write!(digits, "{number:?}").map_err(io::Error::other)?;
-                    csv.write_field(if number.is_nan() {
-                        ""
-                    } else {
-                        digits.strip_suffix(".0").unwrap_or(&digits)
-                    })?;
+                    let text = digits.format(*number);
+                    csv.write_field(text.strip_suffix(".0").unwrap_or(text))?;
                 }
             }
         }
         csv.write_record(None::<&[u8]>)?;
     }
-    Ok(())
+    csv.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
 fn escaped(text: &str) -> Cow<'_, str> {

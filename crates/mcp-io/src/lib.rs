@@ -37,7 +37,7 @@ pub use cell_file::CellFile;
 pub use csv_out::write_csv;
 pub use error::{Error, Problem};
 pub use h5ad::write_h5ad;
-pub use output::Output;
+pub use output::{FileWriter, Output};
 pub use saved::{load, save};
 pub use text::{PairFile, TextTable, read_gmt};
 

@@ -22,6 +22,9 @@ const STAGING: &str = ".mcp-staging-";
 /// A file in the staging folder, locked for as long as its run is alive.
 const ALIVE: &str = ".alive";
 
+/// Makes a file at a path.
+pub type FileWriter<'a> = dyn Fn(&Path) -> Result<(), Error> + Sync + 'a;
+
 /// Lets `write` fill a temporary file, which then replaces `path` in one step.
 pub(crate) fn write_whole(
     path: &Path,
@@ -153,6 +156,15 @@ impl Output {
         write: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
         write(&self.stage(name)?).map_err(|error| at(&self.folder.join(name))(error.problem))
+    }
+
+    /// Adds several files, each with what makes it at the path that it is given. They are written in parallel.
+    pub fn files(&mut self, files: &[(&str, &FileWriter<'_>)]) -> Result<(), Error> {
+        let paths =
+            files.iter().map(|(name, _)| self.stage(name)).collect::<Result<Vec<_>, _>>()?;
+        files.par_iter().zip(paths).try_for_each(|((name, write), path)| {
+            write(&path).map_err(|error| at(&self.folder.join(name))(error.problem))
+        })
     }
 
     /// Adds a file of text.

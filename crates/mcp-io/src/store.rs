@@ -90,6 +90,7 @@ impl Store {
         sizes_of(attribute: &str) -> Option<Vec<usize>>;
         flag_of(attribute: &str) -> bool;
         shape() -> Result<Vec<usize>, Problem>;
+        chunk_rows() -> Result<usize, Problem>;
         kind() -> Result<Kind, Problem>;
         texts() -> Result<Vec<String>, Problem>;
         booleans() -> Result<Vec<Option<bool>>, Problem>;

@@ -2,12 +2,18 @@
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Mutex, time::SystemTime};
 
-use mcp_core::{Block, Cells, Error, Expression, Matrix};
+use mcp_core::{Block, Cells, Error, Expression, Matrix, Packed};
+use rayon::prelude::*;
 
 use crate::{Problem, error::at, spilled::Spilled, store::Store};
 
 /// A matrix that would take more memory than this stays on disk by default.
 pub(crate) const MOST_LOADED_BYTES: usize = 2 << 30;
+
+/// The values that are read at once: few enough to stay in cache, but several chunks, since a chunk
+/// that two reads share is decoded by both.
+const VALUES_PER_READ: usize = 1 << 18;
+const CHUNKS_PER_READ: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Layout {
@@ -121,7 +127,8 @@ impl Stored {
             .map_or(self.shape[0].saturating_mul(4 * self.shape[1]), |entries| {
                 entries.saturating_mul(8)
             });
-        if !streamed.unwrap_or(bytes > MOST_LOADED_BYTES) {
+        let is_streamed = streamed.unwrap_or(bytes > MOST_LOADED_BYTES);
+        if !is_streamed && (self.layout != Layout::Rows || bytes == 0) {
             return Ok(Cells::new(self.load(store)?, genes)?);
         }
         if self.layout == Layout::Columns {
@@ -131,16 +138,30 @@ impl Stored {
             )?);
         }
         let path = std::path::absolute(&store.path)?;
-        Ok(Cells::new(
-            OnDisk {
-                stored: self,
-                stamp: stamp(&path)?,
-                path,
-                root: store.root.clone(),
-                idle: Mutex::default(),
-            },
-            genes,
-        )?)
+        let on_disk = OnDisk {
+            cells_per_read: self.cells_per_read(store)?,
+            stored: self,
+            stamp: stamp(&path)?,
+            path,
+            root: store.root.clone(),
+            idle: Mutex::default(),
+        };
+        Ok(if is_streamed {
+            Cells::new(on_disk, genes)
+        } else {
+            Cells::new(on_disk.packed()?, genes)
+        }?)
+    }
+
+    fn cells_per_read(&self, store: &Store) -> Result<usize, Problem> {
+        let chunks =
+            |path: &str| Ok::<_, Problem>(store.chunk_rows(path)?.saturating_mul(CHUNKS_PER_READ));
+        let Some(entries) = self.offsets.last() else {
+            return Ok(chunks(&self.element)?.max(VALUES_PER_READ / self.shape[1].max(1)).max(1));
+        };
+        let values =
+            chunks(&self.part("data"))?.max(chunks(&self.part("indices"))?).max(VALUES_PER_READ);
+        Ok(values.div_ceil(entries / self.shape[0].max(1) + 1))
     }
 }
 
@@ -153,11 +174,24 @@ struct OnDisk {
     path: PathBuf,
     root: String,
     stamp: (u64, Option<SystemTime>),
+    cells_per_read: usize,
     /// The library serialises the reads of one handle, so each thread takes its own.
     idle: Mutex<Vec<Store>>,
 }
 
 impl OnDisk {
+    /// All the cells, of which there must be some.
+    fn packed(&self) -> Result<Packed, Problem> {
+        let (cells, step) = (self.cells(), self.cells_per_read);
+        let pack = |first: usize| {
+            Ok(Packed::new(&self.read(first..cells.min(first.saturating_add(step)))?)?)
+        };
+        let mut runs: Vec<Packed> =
+            (0..cells).into_par_iter().step_by(step).map(pack).collect::<Result<_, Problem>>()?;
+        let first = runs.remove(0);
+        Ok(runs.into_iter().try_fold(first, Packed::followed_by)?)
+    }
+
     fn read(&self, cells: Range<usize>) -> Result<Matrix<'static>, Problem> {
         let idle = self.idle.lock().ok().and_then(|mut idle| idle.pop());
         let store = idle.map_or_else(
@@ -184,6 +218,10 @@ impl Expression for OnDisk {
 
     fn is_in_memory(&self) -> bool {
         false
+    }
+
+    fn cells_per_block(&self) -> usize {
+        self.cells_per_read
     }
 
     fn block(&self, cells: Range<usize>) -> Result<Block<'_>, Error> {

@@ -84,7 +84,8 @@ pub(crate) fn read(matrix: &Path) -> Result<Cells<'static>, crate::Error> {
     let read = || -> Result<_, Problem> {
         let [rows, columns] = reader.shape;
         let fits = |[cells, genes]: [usize; 2], [cell_header, gene_header]: [usize; 2]| {
-            barcodes.len() == cells + cell_header && features.len() == genes + gene_header
+            barcodes.len() == cells.saturating_add(cell_header)
+                && features.len() == genes.saturating_add(gene_header)
         };
         // Only a square matrix needs this: Cell Ranger, whose lists end in .tsv, has genes in rows, and other tools cells.
         let is_cell_ranger = paths[1].to_string_lossy().contains(".tsv");

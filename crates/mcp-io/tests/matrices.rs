@@ -122,6 +122,7 @@ fn market_folders_of_both_generations() {
         ("3 1 9\n", "", "truncated"),
         ("3 1 9", "4 1 9", "line 8"),
         ("3 3 5", "3 99999999999 5", "3 barcodes"),
+        ("3 3 5", "99999999999999999999999 3 5", "3 barcodes"),
         ("general", "symmetric", "line 1"),
     ] {
         assert!(folder(&MATRIX.replace(old, new), true).unwrap_err().contains(cause), "{cause}");

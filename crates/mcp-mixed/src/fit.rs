@@ -24,7 +24,8 @@ pub struct TTest {
 }
 
 impl TTest {
-    pub(crate) fn new(estimate: f64, std_error: f64, df: f64) -> Self {
+    /// The test of an estimate with its standard error.
+    pub fn new(estimate: f64, std_error: f64, df: f64) -> Self {
         Self { estimate, std_error, df, p_value: stats::t_two_sided(estimate / std_error, df) }
     }
 

@@ -24,6 +24,10 @@ const FEWEST_SHARED: usize = 20;
 const TESTED_SHARE: f64 = 0.9;
 const FEWEST_TESTED: usize = 12;
 const MOST_TESTED_IN_ALL: usize = 1200;
+/// With more views than this in strata, as a tissue's types are, they share fewer. Each surrogate there
+/// goes over every pair of features in every region.
+const MANY_VIEWS: usize = 8;
+const MOST_TESTED_OF_MANY: usize = 240;
 
 /// What is left of the views to search. Each has Frobenius norm one, or is zero if used up.
 pub(crate) struct Residuals<'a> {
@@ -49,18 +53,17 @@ pub(crate) struct Adjustment {
 impl Adjustment {
     fn new(units: &Units, roots: &[f64]) -> Self {
         let mut adjustment = Self { strata: Vec::new(), stratum_count: 0, basis: Basis::default() };
-        match units.strata() {
-            None => _ = adjustment.basis.push(roots.to_vec()),
-            Some(strata) => {
-                let mut totals = vec![0.0; strata.levels().len()];
-                let of_units = || strata.codes().flatten().zip(roots);
-                of_units().for_each(|(stratum, root)| totals[stratum] += root * root);
-                adjustment.stratum_count = totals.len();
-                adjustment.strata = of_units()
-                    .map(|(stratum, root)| (stratum, root / totals[stratum].sqrt().max(1e-300)))
-                    .collect();
-            }
-        }
+        let Some(strata) = units.strata() else {
+            adjustment.basis = Basis::spanning(roots, columns(units.covariates()));
+            return adjustment;
+        };
+        let mut totals = vec![0.0; strata.levels().len()];
+        let of_units = || strata.codes().flatten().zip(roots);
+        of_units().for_each(|(stratum, root)| totals[stratum] += root * root);
+        adjustment.stratum_count = totals.len();
+        adjustment.strata = of_units()
+            .map(|(stratum, root)| (stratum, root / totals[stratum].sqrt().max(1e-300)))
+            .collect();
         for covariate in columns(units.covariates()) {
             let mut weighted: Vec<f64> = covariate.iter().zip(roots).map(|(a, b)| a * b).collect();
             normalise(&mut weighted);
@@ -74,6 +77,9 @@ impl Adjustment {
 
     #[inline(always)]
     fn centre_strata(&self, values: &mut [f64]) {
+        if self.strata.is_empty() {
+            return;
+        }
         let mut sums = vec![0.0; self.stratum_count];
         self.strata
             .iter()
@@ -93,8 +99,8 @@ impl Adjustment {
                 let before = dot(block, block).sqrt();
                 for feature in block.chunks_exact_mut(rows.max(1)) {
                     self.centre_strata(feature);
-                    self.basis.remove_from(feature);
                 }
+                self.basis.remove_from_each(block, rows);
                 let after = dot(block, block).sqrt();
                 let factor = if after <= USED_UP * before { 0.0 } else { length / after };
                 block.iter_mut().for_each(|value| *value *= factor);
@@ -166,7 +172,10 @@ impl<'a> Residuals<'a> {
 
     /// The stack's features that stand for a view in tests, by falling variance.
     pub fn tested_features(&self, view: usize) -> Vec<usize> {
-        let (most, mut covered) = (MOST_TESTED_IN_ALL / self.views.len(), 0.0);
+        let are_many = self.units.strata().is_some() && self.views.len() > MANY_VIEWS;
+        let most =
+            if are_many { MOST_TESTED_OF_MANY } else { MOST_TESTED_IN_ALL } / self.views.len();
+        let mut covered = 0.0;
         let is_needed = |&(rank, (_, squares)): &(usize, (usize, f64))| {
             covered += squares;
             rank < FEWEST_TESTED || (rank < most && covered - squares < TESTED_SHARE)

@@ -12,7 +12,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::{
     Component, Error, Origin, Search, Termination, Verdict,
-    cliques::{Agreement, Pick, strongest, unit_features},
+    cliques::{Agreement, Open, Pick, unit_features},
     deflation::Residuals,
     levelling::levelled,
     sampler::{Sample, Sampler, p_value},
@@ -212,7 +212,7 @@ fn members(sampler: &Sampler<'_>, live: &[usize], core: [Pick; 2]) -> Result<Vec
     let mut picks = core.to_vec();
     for (&view, adjusted) in others.iter().zip(stats::benjamini_hochberg(&p_values(&draws))) {
         if adjusted <= sampler.search.settings.alpha {
-            picks.extend(strongest(&residuals.stack, std::iter::once(view), pull.as_slice()));
+            picks.extend(Open::new(&residuals.stack, &[view]).strongest(pull.as_slice()));
         }
     }
     Ok(picks)

@@ -21,8 +21,9 @@ impl NullModel for Permutation {
             let permute = |(view, clusters): (&View, &Vec<Vec<usize>>)| {
                 let sources = source_rows(units.len(), clusters, rng);
                 let mut values = Vec::with_capacity(view.values().len());
-                columns(view.values())
-                    .for_each(|column| values.extend(sources.iter().map(|&row| column[row])));
+                for column in columns(view.values()) {
+                    values.extend(sources.iter().map(|&row| column[row]));
+                }
                 View::weighted(
                     DMatrix::from_vec(units.len(), view.values().ncols(), values),
                     view.weights().to_vec(),

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use mcp_stats::linalg::{Operand, cholesky, column, columns, dot, symmetric_eigen};
+use mcp_stats::linalg::{
+    Operand, cholesky, column, columns, dot, leading_directions, symmetric_eigen,
+};
 use nalgebra::DMatrix;
 
 /// Doubles in a cache line, and in two SIMD registers.
 pub(crate) const LANES: usize = 8;
+
+/// Beyond this size, the direction that starts a fit is approximate.
+const MOST_EXACT: usize = 200;
 
 /// Views side by side in one units x features matrix.
 #[derive(Clone, Debug)]
@@ -34,6 +39,11 @@ impl Stack {
     #[inline(always)]
     pub fn features(&self, view: usize) -> Range<usize> {
         self.offsets[view]..self.offsets[view + 1]
+    }
+
+    /// The view that a feature belongs to.
+    pub fn view_of(&self, feature: usize) -> usize {
+        self.offsets.partition_point(|&offset| offset <= feature) - 1
     }
 
     /// One view's values, column after column.
@@ -104,6 +114,10 @@ impl Stack {
     pub fn leading_direction(&self, views: &[usize]) -> Result<Vec<f64>, mcp_stats::Error> {
         let values: Vec<f64> = views.iter().flat_map(|&view| self.block(view)).copied().collect();
         let rows = self.values.nrows();
+        if rows.min(values.len() / rows) > MOST_EXACT {
+            let matrix = DMatrix::from_vec(rows, values.len() / rows, values);
+            return Ok(leading_directions(&matrix, 1)?.1.data.into());
+        }
         let matrix = Operand::from_columns(&values, rows, values.len() / rows);
         if rows * rows <= values.len() {
             return Ok(column(&symmetric_eigen(&matrix.t().gram())?.1, 0).to_vec());

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use mcp_core::linalg::Basis;
+use mcp_expr::{Conversion, WeightedSum};
 use mcp_pmd::{Component, Search, Termination};
 use nalgebra::DVector;
 
@@ -102,17 +104,46 @@ impl<'a> Discovery<'a> {
             .collect()
     }
 
-    /// A candidate's score for each cell of a type: its features times the weights, with the
-    /// confounders regressed out. `None` if there is no such candidate or view.
+    /// A candidate's score for each cell of a type: its features times the weights, with the confounders
+    /// regressed out. For modules this reads the matrix. `None` if there is no such candidate or view, or if that fails.
     pub fn variate_scores(&self, candidate: usize, cell_type: &str) -> Option<Vec<f64>> {
         let view = self.views.types().iter().position(|view| view.cell_type.name() == cell_type)?;
-        let mut scores = self.raw_scores(self.components.get(candidate)?, view);
+        let mut scores = self.raw_scores(self.components.get(candidate)?, view).ok()?;
         self.views.types()[view].cell_type.confounder_basis().remove_from(&mut scores);
         Some(scores)
     }
 
-    pub(crate) fn raw_scores(&self, component: &Component, view: usize) -> Vec<f64> {
+    /// The same, centred but not adjusted.
+    pub(crate) fn raw_scores(&self, component: &Component, view: usize) -> Result<Vec<f64>, Error> {
+        let Some(sum) = self.module_sum(component, view) else {
+            return Ok(self.feature_scores(component, view));
+        };
+        let mut scores = self.views.cohort.weighted_sums(&[sum], Conversion::NONE)?.concat();
+        Basis::intercept(scores.len()).remove_from(&mut scores);
+        Ok(scores)
+    }
+
+    /// A component's weight of each of a type's features.
+    pub(crate) fn feature_weights(&self, component: &Component, view: usize) -> Vec<f64> {
         let own = &self.views.types()[view];
-        own.features.combine(own.kept.iter().copied().zip(component.weights[view].iter().copied()))
+        let mut weights = vec![0.0; own.features.names().len()];
+        for (&feature, &weight) in own.kept.iter().zip(&component.weights[view]) {
+            weights[feature] = weight;
+        }
+        weights
+    }
+
+    /// The cells' features times those weights.
+    pub(crate) fn feature_scores(&self, component: &Component, view: usize) -> Vec<f64> {
+        self.views.types()[view]
+            .features
+            .combine(self.feature_weights(component, view).into_iter().enumerate())
+    }
+
+    /// If the features are modules, which know only samples: the sum of genes that scores a cell.
+    pub(crate) fn module_sum(&self, component: &Component, view: usize) -> Option<WeightedSum<'_>> {
+        let own = &self.views.types()[view];
+        let terms = own.features.as_modules()?.terms(&self.feature_weights(component, view));
+        Some(WeightedSum { cell_type: &own.cell_type, terms })
     }
 }

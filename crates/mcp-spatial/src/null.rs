@@ -1,6 +1,6 @@
 use mcp_core::{
     Error, NullModel, Surrogates, Units, View,
-    linalg::{Operand, add_scaled, columns, vectorised},
+    linalg::{Operand, columns, mirror_lower, vectorised},
     rand::RngExt,
 };
 use nalgebra::DMatrix;
@@ -44,7 +44,8 @@ impl NullModel for RegionFlips {
         let total = grams.iter().fold(DMatrix::zeros(size, size), |total, gram| total + gram);
         let correlograms: Vec<_> = views.par_iter().map(|view| regions.correlogram(view)).collect();
 
-        // For each pair of views: its products x regions, to be summed with signs.
+        // For each pair of views: its products x regions, to be summed with signs. Reading them is most of a
+        // surrogate's cost, so they are in single precision.
         let terms = |[a, b]: [usize; 2]| {
             let factors = regions
                 .border_factors([&views[a], &views[b]], [&correlograms[a], &correlograms[b]]);
@@ -64,7 +65,7 @@ impl NullModel for RegionFlips {
                 // make a real program its own noise.
                 let own = gram.view(corner, factors.shape());
                 terms.extend(own.iter().zip(&whole).zip(&factors).map(|((own, whole), factor)| {
-                    own + (factor.sqrt() - 1.0) * (own - whole * share / all)
+                    (own + (factor.sqrt() - 1.0) * (own - whole * share / all)) as f32
                 }));
             }
             ([a, b], terms)
@@ -73,31 +74,42 @@ impl NullModel for RegionFlips {
         let pairs: Vec<_> = pairs.into_par_iter().map(terms).collect();
 
         Ok(Surrogates::products(move |rng| {
-            let signs =
-                DMatrix::from_fn(
-                    members.len(),
-                    views.len(),
-                    |_, _| if rng.random() { 1.0 } else { -1.0 },
-                );
+            let signs = DMatrix::from_fn(members.len(), views.len(), |_, _| rng.random::<bool>());
             let mut products = total.clone();
+            let mut sums = Vec::new();
             for &([a, b], ref terms) in &pairs {
-                let mut sum = DMatrix::zeros(starts[a + 1] - starts[a], starts[b + 1] - starts[b]);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for (region, term) in terms.chunks_exact(sum.len().max(1)).enumerate() {
-                            add_scaled(
-                                sum.as_mut_slice(),
-                                signs[(region, a)] * signs[(region, b)],
-                                term,
-                            );
-                        }
-                    },
-                );
-                products.view_mut((starts[a], starts[b]), sum.shape()).copy_from(&sum);
+                // The terms add up to the real products, so only those of the rarer sign are read.
+                let agrees = |region: usize| signs[(region, a)] == signs[(region, b)];
+                let most_agree = 2 * (0..members.len()).filter(|&region| agrees(region)).count()
+                    >= members.len();
+                let height = starts[a + 1] - starts[a];
+                sums.clear();
+                sums.resize(height * (starts[b + 1] - starts[b]), 0.0f32);
+                add_terms(&mut sums, terms, |region| agrees(region) != most_agree);
+                let sign = if most_agree { 1.0 } else { -1.0 };
+                for (feature, sums) in (starts[b]..).zip(sums.chunks_exact(height.max(1))) {
+                    let own = &mut products.as_mut_slice()[feature * size + starts[a]..];
+                    for (product, &sum) in own.iter_mut().zip(sums) {
+                        *product = sign * (*product - 2.0 * f64::from(sum));
+                    }
+                }
             }
-            products.fill_upper_triangle_with_lower_triangle();
+            mirror_lower(&mut products);
             Ok(products)
         }))
     }
+}
+
+/// Adds the wanted regions' stretches of `terms`.
+fn add_terms(sums: &mut [f32], terms: &[f32], is_wanted: impl Fn(usize) -> bool) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (region, term) in terms.chunks_exact(sums.len().max(1)).enumerate() {
+                if is_wanted(region) {
+                    sums.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
+                }
+            }
+        },
+    );
 }

@@ -42,15 +42,8 @@ pub struct Regions {
     of_units: Vec<usize>,
     tile_of_units: Vec<usize>,
     tiles: usize,
-    /// The pairs of tiles on the slides that were cut.
-    links: Vec<Link>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Link {
-    tiles: [u32; 2],
-    class: u8,
-    crosses_border: bool,
+    /// The pairs of tiles on the slides that were cut, by class: within regions, and across their borders.
+    links: [[Vec<[u32; 2]>; CLASSES]; 2],
 }
 
 /// Classes x features: the covariance of two units that are so far apart.
@@ -83,16 +76,12 @@ impl Regions {
         let length = |[a, b]: [usize; 2]| distance(centres[a].0, centres[b].0);
         let spacing =
             typical_spacing(centres.len(), pairs.iter().map(|&pair| (pair, length(pair))));
-        let link = |[a, b]: [usize; 2]| Link {
-            tiles: [a as u32, b as u32],
-            class: if a == b {
-                0
-            } else {
-                1 + distance_class(length([a, b]), spacing, CLASSES - 1) as u8
-            },
-            crosses_border: centres[a].1 != centres[b].1,
-        };
-        let links = pairs.into_iter().map(link).collect();
+        let mut links: [[Vec<[u32; 2]>; CLASSES]; 2] = Default::default();
+        for [a, b] in pairs {
+            let class =
+                if a == b { 0 } else { 1 + distance_class(length([a, b]), spacing, CLASSES - 1) };
+            links[usize::from(centres[a].1 != centres[b].1)][class].push([a as u32, b as u32]);
+        }
         Ok(Self {
             count: count.min(MOST_REGIONS),
             of_units,
@@ -120,13 +109,22 @@ impl Regions {
 
     /// The summed products of tile sums in each class, within regions and across their borders.
     fn by_class(&self, sums: &[f64]) -> [[f64; CLASSES]; 2] {
-        let mut totals = [[0.0; CLASSES]; 2];
-        for &Link { tiles: [a, b], class, crosses_border } in &self.links {
-            let orders = if a == b { 1.0 } else { 2.0 };
-            totals[usize::from(crosses_border)][class as usize] +=
-                orders * sums[a as usize] * sums[b as usize];
-        }
-        totals
+        let total = |links: &[[u32; 2]]| {
+            let product = |&[a, b]: &[u32; 2]| sums[a as usize] * sums[b as usize];
+            let (runs, rest) = links.as_chunks::<4>();
+            let mut lanes = [0.0; 4];
+            for run in runs {
+                lanes = std::array::from_fn(|lane| lanes[lane] + product(&run[lane]));
+            }
+            rest.iter().map(product).chain(lanes).sum::<f64>()
+        };
+        // Two different tiles count in both orders.
+        let of_class = |class: usize, links: &[[u32; 2]]| {
+            if class == 0 { total(links) } else { 2.0 * total(links) }
+        };
+        self.links
+            .each_ref()
+            .map(|links| std::array::from_fn(|class| of_class(class, &links[class])))
     }
 
     pub(crate) fn correlogram(&self, view: &View) -> Correlogram {

@@ -212,8 +212,8 @@ impl Error {
 
     /// Fails with [`Error::NotFinite`] at the first NaN or infinite value.
     pub fn check_finite(what: &str, matrix: &nalgebra::DMatrix<f64>) -> Result<(), Self> {
-        // Without an early exit, the usual case vectorises.
-        if matrix.as_slice().iter().fold(true, |finite, value| finite & value.is_finite()) {
+        // A sum vectorises, and is finite only if all its terms are.
+        if crate::linalg::sum_of(matrix.as_slice(), |value| value).is_finite() {
             return Ok(());
         }
         match matrix.as_slice().iter().position(|value| !value.is_finite()) {

@@ -13,6 +13,8 @@
 //! ```
 
 mod annotations;
+mod basis;
+pub mod elementary;
 mod error;
 mod factor;
 pub mod linalg;

@@ -15,6 +15,7 @@ use faer::{
 use nalgebra::DMatrix;
 
 use crate::Error;
+pub use crate::basis::Basis;
 
 /// A borrowed matrix, or its transpose, as a factor of a product.
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +65,7 @@ impl<'a> Operand<'a> {
             1.0,
             Par::Seq,
         );
-        gram.fill_upper_triangle_with_lower_triangle();
+        mirror_lower(&mut gram);
         gram
     }
 
@@ -79,6 +80,20 @@ impl<'a> Operand<'a> {
             || self.rows(rows / 2..rows).tall_gram(),
         );
         upper + lower
+    }
+}
+
+/// Copies a square matrix's lower triangle to its upper one, in tiles that stay in cache.
+pub fn mirror_lower(matrix: &mut DMatrix<f64>) {
+    const TILE: usize = 16;
+    let (size, values) = (matrix.nrows(), matrix.as_mut_slice());
+    for first in (0..size).step_by(TILE) {
+        for column in first + 1..size {
+            let (earlier, own) = values.split_at_mut(column * size);
+            for (row, value) in (first..).zip(&mut own[first..column.min(first + TILE)]) {
+                *value = earlier[row * size + column];
+            }
+        }
     }
 }
 
@@ -208,6 +223,21 @@ pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
+/// Multiplies each of `values` by its entry of `factors`.
+#[inline(always)]
+pub fn multiply(values: &mut [f64], factors: &[f64]) {
+    for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
+    }
+}
+
+/// The columns of a matrix, to be changed.
+#[inline(always)]
+pub fn columns_mut(matrix: &mut DMatrix<f64>) -> std::slice::ChunksExactMut<'_, f64> {
+    let rows = matrix.nrows().max(1);
+    matrix.as_mut_slice().chunks_exact_mut(rows)
+}
+
 /// Scales a vector to length one, unless it is zero, and returns the length it had.
 #[inline(always)]
 pub fn normalise(vector: &mut [f64]) -> f64 {
@@ -228,55 +258,6 @@ pub fn column(matrix: &DMatrix<f64>, index: usize) -> &[f64] {
 /// The columns of a matrix.
 pub fn columns(matrix: &DMatrix<f64>) -> impl ExactSizeIterator<Item = &[f64]> + Clone {
     (0..matrix.ncols()).map(|index| column(matrix, index))
-}
-
-/// An orthonormal basis of some regressors, for taking residuals. Redundant regressors are skipped.
-///
-/// ```
-/// let mut basis = mcp_stats::linalg::Basis::intercept(3);
-/// assert!(!basis.push(vec![5.0; 3]));
-/// let mut values = [1.0, 2.0, 6.0];
-/// basis.remove_from(&mut values);
-/// assert!((values[2] - 3.0).abs() < 1e-12);
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct Basis {
-    vectors: Vec<Vec<f64>>,
-}
-
-impl Basis {
-    /// The basis of a constant regressor with this many rows.
-    pub fn intercept(rows: usize) -> Self {
-        let mut basis = Self::default();
-        basis.push(vec![1.0; rows]);
-        basis
-    }
-
-    /// Adds a regressor, and says whether it was new to the span.
-    pub fn push(&mut self, mut regressor: Vec<f64>) -> bool {
-        normalise(&mut regressor);
-        // The second pass restores the orthogonality that cancellation costs the first.
-        self.remove_from(&mut regressor);
-        self.remove_from(&mut regressor);
-        let is_new = normalise(&mut regressor) > 1e-9;
-        if is_new {
-            self.vectors.push(regressor);
-        }
-        is_new
-    }
-
-    /// Replaces `values` by their least-squares residuals.
-    #[inline(always)]
-    pub fn remove_from(&self, values: &mut [f64]) {
-        for vector in &self.vectors {
-            add_scaled(values, -dot(vector, values), vector);
-        }
-    }
-
-    /// The orthonormal vectors, in the order they were added.
-    pub fn vectors(&self) -> &[Vec<f64>] {
-        &self.vectors
-    }
 }
 
 /// A number that tells one matrix from another: the FNV-1a hash of its values in single precision.

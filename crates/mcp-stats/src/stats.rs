@@ -50,9 +50,15 @@ pub fn pearson(a: &[f64], b: &[f64]) -> f64 {
 
 /// The positions of the values, from the smallest to the largest. Ties keep their order.
 pub fn order(values: &[f64]) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| (values[a] + 0.0).total_cmp(&(values[b] + 0.0)));
-    order
+    // Whole numbers that rise with the values, and then with their positions, sort several times faster.
+    let key = |(at, value): (usize, &f64)| {
+        let bits = (value + 0.0).to_bits();
+        let rising = if bits >> 63 == 1 { !bits } else { bits | 1 << 63 };
+        u128::from(rising) << 64 | at as u128
+    };
+    let mut keys: Vec<u128> = values.iter().enumerate().map(key).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|key| key as u64 as usize).collect()
 }
 
 /// Ranks from 1, with ties given their average.

@@ -79,11 +79,8 @@ impl<'a> Table<'a> {
         header: [&str; N],
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
     ) -> Self {
-        Self {
-            name: name.into(),
-            header: header.map(Into::into).into(),
-            values: rows.into_iter().flatten().collect(),
-        }
+        let values = Vec::from_iter(rows).into_flattened();
+        Self { name: name.into(), header: header.map(Into::into).into(), values }
     }
 
     /// A table whose fields are `field(row, column)`.

@@ -58,10 +58,11 @@ fn variances_are_shrunk_as_far_as_they_are_alike() {
     let sampled: Vec<f64> =
         (0..2000).map(|_| (0..3).map(|_| -rng.random::<f64>().ln()).sum::<f64>() / 3.0).collect();
     let covariate: Vec<f64> = (0..2000).map(f64::from).collect();
-    let alike = robust::moderate(&sampled, 6.0, &covariate);
+    let trend = robust::Trend::along(&covariate);
+    let alike = trend.moderate(&sampled, 6.0);
     let (mean, sd) = stats::mean_and_sd(&alike.variances);
     assert!(alike.df > 40.0 && (mean - 1.0).abs() < 0.06 && sd < 0.12);
     let spread: Vec<f64> =
         sampled.iter().map(|variance| variance * (6.0 * rng.random::<f64>()).exp()).collect();
-    assert!(robust::moderate(&spread, 6.0, &covariate).df < 8.5);
+    assert!(trend.moderate(&spread, 6.0).df < 8.5);
 }

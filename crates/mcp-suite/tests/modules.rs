@@ -2,10 +2,12 @@
 
 mod common;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use common::{codes, dense, fit, rebuilt, samples, simulate};
 use mcp_suite::{
     Cells, Factor, Seed,
-    core::{rand::RngExt, stats},
+    core::{Block, Expression, rand::RngExt, stats},
     dialogue::{self, Fit, Note, Settings},
     expr::{
         Cohort, Design, pseudobulk,
@@ -274,4 +276,70 @@ fn planting_hides_what_was_shared_and_puts_its_own_program_in() {
             .count();
         assert!(found.programs().len() == 1 && hits >= 20 && genes.len() <= hits + 4, "{found}");
     }
+}
+
+/// Counts the cells that are read, and gives them a few at a time.
+#[derive(Debug)]
+struct Counted<'a>(&'a dyn Expression, &'a AtomicUsize);
+
+impl Expression for Counted<'_> {
+    fn cells(&self) -> usize {
+        self.0.cells()
+    }
+
+    fn genes(&self) -> usize {
+        self.0.genes()
+    }
+
+    fn cells_per_block(&self) -> usize {
+        37
+    }
+
+    fn block(&self, cells: std::ops::Range<usize>) -> Result<Block<'_>, mcp_suite::core::Error> {
+        self.1.fetch_add(cells.len(), Ordering::Relaxed);
+        self.0.block(cells)
+    }
+}
+
+#[test]
+fn counts_are_read_three_times_up_to_the_report_and_the_size_of_blocks_changes_nothing() {
+    let (cells, read) = (rough(|_| {}).cells, AtomicUsize::new(0));
+    let counted = Cells::new(Counted(cells.expression(), &read), cells.genes()).unwrap();
+    let counted = counted.with_annotations(cells.annotations().clone()).unwrap();
+    let mut settings = Settings::default();
+    settings.programs = 1;
+    settings.cell_types = cells.annotations().factor("cell_type").unwrap().levels()[..2].to_vec();
+    let pipeline = dialogue::Pipeline::new(&settings).unwrap();
+    let found = pipeline.fit(&counted).unwrap();
+    pipeline.results(&found, &counted).unwrap().report().unwrap();
+    assert_eq!(read.load(Ordering::Relaxed), 3 * cells.len());
+    assert_eq!(
+        format!("{:?}", found.programs()),
+        format!("{:?}", pipeline.fit(&cells).unwrap().programs())
+    );
+}
+
+#[test]
+fn many_covariates_that_are_regressed_out_first_give_the_tests_of_the_whole_model() {
+    let cells = rough(|design| design.samples = 60).cells;
+    let sites =
+        Factor::from_labels(samples(&cells).iter().map(|sample| format!("site{}", sample % 15)));
+    let cells = cells.with_column("site", sites).unwrap();
+    let mut settings = Settings::default();
+    (settings.programs, settings.covariates) = (1, vec!["site".into()]);
+    let [absorbed, whole] = [12, 100].map(|most| {
+        let mut rules = settings.rules().unwrap();
+        rules.test.most_covariates = most;
+        let fit = dialogue::Pipeline::new(&settings)
+            .unwrap()
+            .with_rules(rules)
+            .unwrap()
+            .fit(&cells)
+            .unwrap();
+        let tests = fit.programs()[0].parts[0].tested.iter().flat_map(|gene| &gene.partners);
+        Vec::from_iter(tests.map(|test| stats::normal_tail_inverse(test.effect.p_value / 2.0)))
+    });
+    assert!(absorbed.len() > 30 && absorbed != whole);
+    assert!(stats::pearson(&absorbed, &whole) > 0.97, "{}", stats::pearson(&absorbed, &whole));
+    assert!((stats::mean(&absorbed) / stats::mean(&whole) - 1.0).abs() < 0.05);
 }

@@ -10,7 +10,6 @@ use mcp_benches::Outcome;
 use mcp_suite::{
     Cells, Matrix,
     dialogue::{Pipeline, Settings},
-    nalgebra::DMatrix,
 };
 
 /// Writes the chosen cells' counts in both layouts, their log values, labels and PCs.
@@ -96,9 +95,7 @@ pub fn import(folder: &Path, layout: &str) -> Outcome<Cells<'static>> {
     let build = if layout == "csr" { Matrix::csr } else { Matrix::csc };
     let matrix =
         build(count, names.lines().count(), offsets, codes(&format!("{layout}.indices"))?, counts)?;
-    let pcs: Vec<f64> = array(folder.join("pcs"))?;
-    let mut cells = Cells::new(matrix, names.lines())?
-        .with_embedding("pcs", DMatrix::from_vec(count, pcs.len() / count, pcs))?;
+    let mut cells = Cells::new(matrix, names.lines())?;
     for (column, file) in [("cell_type", "types"), ("sample", "samples"), ("donor", "donors")] {
         cells = cells.with_column(
             column,

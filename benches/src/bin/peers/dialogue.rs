@@ -1,4 +1,4 @@
-//! DIALOGUE beside bixverse-sc, alone and after scanpy, and beside MOFA. Each tool runs in a process of its own.
+//! DIALOGUE beside bixverse-sc, alone and after scanpy, and beside MOFA and pertpy. Each tool runs in a process of its own.
 
 use std::{path::Path, process::Command};
 
@@ -31,7 +31,7 @@ pub fn time_ours(folder: &Path, way: &str) -> Outcome {
         let cells = if way == "cells" {
             dialogue::read(&file, &settings)?
         } else {
-            (settings.embedding, settings.cell_types) = (Some("pcs".into()), Vec::new());
+            settings.cell_types = Vec::new();
             arrays::import(folder, way)?
         };
         seconds(1, || Ok(dialogue::fit(&cells, &settings)?))?
@@ -66,7 +66,14 @@ fn export(name: &str, folder: &Path) -> Outcome {
     Ok(std::fs::write(folder.join("settings.toml"), toml::to_string(&settings)?)?)
 }
 
-pub fn compare(name: &str, folder: &Path, runs: usize, with_scanpy: bool) -> Outcome {
+/// Which of the slow peers run.
+#[derive(Clone, Copy)]
+pub struct Slow {
+    pub scanpy: bool,
+    pub pertpy: bool,
+}
+
+pub fn compare(name: &str, folder: &Path, runs: usize, slow: Slow) -> Outcome {
     let settings =
         settings_in(folder).or_else(|_| export(name, folder).and_then(|()| settings_in(folder)))?;
     let median = |command: &mut Command| -> Outcome<Vec<f64>> {
@@ -88,18 +95,19 @@ pub fn compare(name: &str, folder: &Path, runs: usize, with_scanpy: bool) -> Out
         Ok(())
     };
     let units = if settings.niches.is_some() { "niches" } else { "samples" };
-    let bixverse =
-        median(rust_peer("bixverse").arg(folder).args([&settings.programs.to_string(), units]))?;
+    let bixverse = numbers_from(
+        rust_peer("bixverse").arg(folder).args([&settings.programs.to_string(), units]),
+    )?;
     if settings.niches.is_some() {
         return row("Coordinates and counts to signatures", &bixverse, "cells");
     }
-    row("CSC and PCs to signatures", &bixverse, "csc")?;
-    row("CSR and PCs to signatures", &bixverse, "csr")?;
+    row("CSC matrix to signatures", &bixverse, "csc")?;
+    row("CSR matrix to signatures", &bixverse, "csr")?;
     let mofa = median(
         python("pseudobulk_mofa.py").arg(folder.join("cells.h5ad")).args(&settings.cell_types),
     )?;
     row("File to report, beside pseudobulk with MOFA", &mofa, "file")?;
-    if with_scanpy {
+    if slow.scanpy {
         let scanpy = numbers_from(
             python("scanpy_features.py").arg(folder.join("cells.h5ad")).args(&settings.cell_types),
         )?;
@@ -108,6 +116,15 @@ pub fn compare(name: &str, folder: &Path, runs: usize, with_scanpy: bool) -> Out
             &[scanpy[0] + bixverse[0], scanpy[1].max(bixverse[1])],
             "file",
         )?;
+    }
+    if slow.pertpy {
+        let pertpy = numbers_from(
+            python("pertpy_dialogue.py")
+                .arg(folder.join("cells.h5ad"))
+                .arg(settings.programs.to_string())
+                .args(&settings.cell_types),
+        )?;
+        row("Matrix to signatures, beside pertpy", &pertpy, "csr")?;
     }
     Ok(())
 }

@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 
 use mcp_benches::{Outcome, inputs};
 use mcp_suite::{
-    Cells,
+    Cells, Factor,
     core::{GeneSet, LigandReceptor},
     dialogue::{self, Direction, Fit, Pipeline, Saved, Settings, figures},
     expr::overall_expression,
     io::{self, CellFile, Output},
     nalgebra::DMatrix,
-    programs::Rules,
-    programs::Swaps,
 };
 
 use crate::{files, print_digest, stage, sure_stage};
@@ -33,17 +31,23 @@ fn fit(cells: &Cells<'_>, pipeline: &Pipeline<'_>) -> Outcome<Fit> {
     let fit = stage("DIALOGUE 5: signatures, cross-validation and stability", || {
         pipeline.signatures(&discovery)
     })?;
-    let mut rules = Rules::default();
-    rules.resampling.halves = 0;
-    stage("The same, signatures only", || Fit::new(&discovery, &rules, &Swaps::default()))?;
     print_digest(&fit.tables());
     Ok(fit)
 }
 
 pub fn fit_only(name: &str, folder: &Path) -> Outcome {
-    let (path, settings) = input(name, folder)?;
+    let (path, mut settings) = input(name, folder)?;
     let file = settings.select(CellFile::new(path)).streamed(name.starts_with("atlas"));
-    let (cells, pipeline) = (stage("Read .h5ad", || file.read())?, Pipeline::new(&settings)?);
+    let mut cells = stage("Read .h5ad", || file.read())?;
+    if name.ends_with("-sites") {
+        let samples = cells.annotations().factor("sample")?;
+        let sites = Factor::from_labels(
+            samples.codes().flatten().map(|sample| format!("site{}", sample % 100)),
+        );
+        cells = cells.with_column("site", sites)?;
+        settings.covariates = vec!["site".into()];
+    }
+    let pipeline = Pipeline::new(&settings)?;
     let fit = fit(&cells, &pipeline)?;
     stage("Apply a fit", || fit.apply(&cells))?;
     let results = pipeline.results(&fit, &cells)?;

@@ -29,11 +29,16 @@ fn fit(table: &Annotations, prior: Option<&Prior>, pipeline: &Pipeline<'_>) -> O
     Ok(fit)
 }
 
-/// Without a prior, which is the default and the most work.
+/// Without a prior, which is the default and the most work. With subjects, the samples are dealt to those in turn.
 pub fn fit_only(name: &str) -> Outcome {
     let size = name.split('-').skip(1).map(str::parse).collect::<Result<Vec<usize>, _>>()?;
-    let (simulated, settings) = simulate(size[..].try_into()?)?;
-    fit(&simulated.table()?, None, &Pipeline::new(&settings)?).map(drop)
+    let (simulated, settings) = simulate(*size.first_chunk().ok_or("no types and times")?)?;
+    let mut table = simulated.table()?;
+    if let Some(subjects) = size.get(2) {
+        let labels = (0..size[1]).map(|sample| format!("subject{}", sample % subjects));
+        table.insert("subject", mcp_suite::Factor::from_labels(labels))?;
+    }
+    fit(&table, None, &Pipeline::new(&settings)?).map(drop)
 }
 
 /// With the true prior.

@@ -20,8 +20,8 @@ use mcp_suite::Table;
 
 #[derive(Parser)]
 struct Arguments {
-    /// Any of: small, usual, large (all stages); wide, many, tissue-CELLS, atlas-tenth, atlas (the fit
-    /// of DIALOGUE; the atlases from disk); series-TYPES-TIMES (the fit of DIISCO); machine (its limits)
+    /// Any of: small, usual, large (all stages); any other in `inputs.rs` (the fit of DIALOGUE;
+    /// the atlases from disk); series-TYPES-TIMES[-SUBJECTS] (the fit of DIISCO); machine (its limits)
     #[arg(default_values = ["small", "usual", "large"])]
     inputs: Vec<String>,
     /// Also runs each input on one thread, shows the gain, and checks that the results are identical

@@ -4,9 +4,9 @@
 //! noise is large or small, and the effect constant or slowly changing, and weak or strong. The overall scale is
 //! integrated out. Nothing here is fitted to the source, so the real one has no advantage over its surrogates.
 
-use gp_core::{Cholesky, Kernel, Stationary};
+use gp_core::{Cholesky, Factor, Kernel, LowRank, Stationary, Structured, modulated};
 use mcp_stats::linalg::{Basis, column, dot, normalise};
-use nalgebra::{DMatrix, SMatrix, SVector};
+use nalgebra::{DMatrix, DVector, SMatrix, SVector};
 
 use crate::{
     Error,
@@ -24,6 +24,8 @@ const TERM_SDS: [f64; TERMS] = [1.0, 0.6, 0.25, 0.08];
 const STRENGTHS: [f64; 2] = [0.5, 30.0];
 /// The variances of the noise, when the target has a variance of 1.
 const NOISES: [f64; 2] = [0.3, 0.02];
+/// The variance that the low-rank form of a slow change may leave out.
+const LEFT_OUT: f64 = 1e-6;
 
 /// What all targets at some times have in common.
 pub(super) struct Frame {
@@ -33,11 +35,13 @@ pub(super) struct Frame {
     slow: DMatrix<f64>,
     /// That of each run's bias, into which centring moves a part of every changing effect.
     bias: DMatrix<f64>,
+    /// With many samples: the slow correlation in low-rank form, and the bias with the nuisance.
+    structured: Option<(DMatrix<f64>, Structured)>,
 }
 
 /// One account of a target without the source.
 struct Account {
-    factor: Cholesky,
+    factor: Factor,
     whitened: Vec<f64>,
     log_determinant: f64,
 }
@@ -58,7 +62,18 @@ impl Frame {
         let slow = Stationary::rbf(span / 2.0, 1.0)?.matrix(times);
         let bias =
             slow.map_with_location(|i, j, value| if runs[i] == runs[j] { value } else { 0.0 });
-        Ok(Self { mixture, terms: (0..TERMS).map(term).collect(), slow, bias })
+        let low_rank = (times.len() >= Structured::FEWEST_POINTS)
+            .then(|| LowRank::new(times.len(), |i, j| slow[(i, j)], LEFT_OUT, times.len()));
+        let structured = low_rank.and_then(|low_rank| low_rank.within(LEFT_OUT)).map(|columns| {
+            let nuisance = Structured::new(DVector::zeros(times.len()))
+                .with_columns(mixture.nuisance_columns().clone());
+            if runs.iter().all(|&run| run == runs[0]) {
+                (columns.clone(), nuisance.with_columns(columns))
+            } else {
+                (columns, nuisance.with_blocks(runs, |i, j| slow[(i, j)]))
+            }
+        });
+        Ok(Self { mixture, terms: (0..TERMS).map(term).collect(), slow, bias, structured })
     }
 
     pub fn freedom(&self) -> usize {
@@ -73,17 +88,14 @@ impl Frame {
         own_level: Option<DMatrix<f64>>,
     ) -> Result<Target<'_>, Error> {
         let nuisance = self.mixture.nuisance();
-        let weight = 1.0 / others.ncols().max(2) as f64;
-        let of_others = outer_products(&standardised(others, nuisance)).component_mul(&self.slow);
-        let mut rest = of_others * weight + &self.bias + self.mixture.of_nuisance();
-        if let Some(level) = own_level {
-            rest += outer_products(&standardised(level, nuisance));
-        }
+        let others = standardised(others, nuisance);
+        let others = &others / (others.ncols().max(2) as f64).sqrt();
+        let own_level = own_level
+            .map_or(DMatrix::zeros(others.nrows(), 0), |level| standardised(level, nuisance));
         let mut accounts = Vec::new();
         for noise in NOISES {
-            let mut covariance = rest.clone();
-            add_to_diagonal(&mut covariance, fitted.noise.iter().map(|known| known + noise));
-            let factor = Cholesky::new(&covariance)?;
+            let factor =
+                self.factor(&others, &own_level, fitted.noise.iter().map(|known| known + noise))?;
             let whitened =
                 factor.whiten(DMatrix::from_column_slice(fitted.values.len(), 1, &fitted.values));
             accounts.push(Account {
@@ -93,6 +105,32 @@ impl Frame {
             });
         }
         Ok(Target { frame: self, accounts })
+    }
+
+    fn factor(
+        &self,
+        others: &DMatrix<f64>,
+        own_level: &DMatrix<f64>,
+        noise: impl Iterator<Item = f64>,
+    ) -> Result<Factor, Error> {
+        if let Some((slow, shared)) = &self.structured
+            && Structured::pays(slow.nrows(), shared.rank() + slow.ncols() * others.ncols())
+        {
+            let covariance = shared
+                .clone()
+                .with_columns(modulated(slow, others))
+                .with_columns(own_level.clone());
+            return Ok(covariance.with_variances(noise).factor()?);
+        }
+        let mut covariance = &self.bias + self.mixture.of_nuisance();
+        if !others.is_empty() {
+            covariance += outer_products(others).component_mul(&self.slow);
+        }
+        if !own_level.is_empty() {
+            covariance += outer_products(own_level);
+        }
+        add_to_diagonal(&mut covariance, noise);
+        Ok(Cholesky::new(&covariance)?.into())
     }
 }
 

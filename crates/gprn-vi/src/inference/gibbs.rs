@@ -3,7 +3,7 @@
 //! Given f the effects are Gaussian, so their moments are averaged analytically over the draws of
 //! f (Rao-Blackwellisation), and only those draws are kept.
 
-use gp_core::{Cholesky, Gaussian, standard_normals};
+use gp_core::{Cholesky, Gaussian};
 use mcp_stats::{
     Monitor, Rng, Seed,
     linalg::{column, vectorised},
@@ -14,10 +14,10 @@ use rayon::prelude::*;
 use super::chains::r_hat_and_size;
 use crate::{
     Diagnostics, Error, Model, Posterior,
-    conditional::{draw_effects, select},
+    conditional::{Pull, draw_effects, draw_from_prior, draw_step, select},
     outer_products,
     posterior::Coupling,
-    process::{Tilted, add_sandwich, scale_rows},
+    process::{add_sandwich, scale_rows},
     product,
 };
 
@@ -131,12 +131,8 @@ impl Gibbs {
         rng: &mut Rng,
         monitor: &dyn Monitor,
     ) -> Result<Chain, Error> {
-        let (samples, series) = (model.samples(), model.mask.series());
-        let prior_draw = |index: usize, rng: &mut Rng| {
-            model.features[index].factor.lower() * standard_normals(samples, 1, rng).column(0)
-                + &model.features[index].prior.mean
-        };
-        let start: Vec<_> = (0..series).map(|index| prior_draw(index, rng)).collect();
+        let series = model.mask.series();
+        let start: Vec<_> = (0..series).map(|index| draw_from_prior(model, index, rng)).collect();
         let warmup = if state.is_some() { 0 } else { self.warmup };
         let mut features =
             state.unwrap_or_else(|| model.with_bias_column(|index| start[index].as_slice()));
@@ -149,9 +145,15 @@ impl Gibbs {
             let drawn = (0..series).map(|target| draw_effects(model, target, &features, rng));
             let (effects, mut residuals): (Vec<_>, Vec<_>) = drawn.collect::<Result<_, _>>()?;
             for (source, edges) in edges.iter().enumerate() {
-                let towards_prior = prior_draw(source, rng) - features.column(source);
                 let targets = Targets { edges, effects: &effects, residuals: &mut residuals };
-                let step = targets.move_source(model, source, towards_prior, rng)?;
+                let step = draw_step(
+                    model,
+                    source,
+                    &features.column(source).into(),
+                    targets.pull(model),
+                    rng,
+                )?;
+                targets.follow(&step);
                 features.column_mut(source).axpy(1.0, &step, 1.0);
             }
             if sweep >= warmup && (sweep + 1 - warmup) % thinning == 0 {
@@ -178,18 +180,7 @@ struct Targets<'a> {
 }
 
 impl Targets<'_> {
-    /// Turns a step to a prior draw of the source into one to a draw given the effects, and updates
-    /// the residuals. By Matheron's rule, the prior draw moves by what perturbed data say about its error.
-    fn move_source(
-        self,
-        model: &Model,
-        source: usize,
-        mut step: DVector<f64>,
-        rng: &mut Rng,
-    ) -> Result<DVector<f64>, Error> {
-        if self.edges.is_empty() {
-            return Ok(step);
-        }
+    fn pull(&self, model: &Model) -> Pull {
         let mut precisions = DVector::zeros(model.samples());
         let mut slope = DVector::zeros(model.samples());
         for &(target, slot) in self.edges {
@@ -201,12 +192,14 @@ impl Targets<'_> {
                 *slope += effect * residual;
             }
         }
-        let precisions = precisions.component_div(&model.noise);
-        let normals = standard_normals(model.samples(), 1, rng);
-        let jolt = precisions.zip_map(&normals.column(0), |precision, z| precision.sqrt() * z);
-        let linear = slope.component_div(&model.noise) - precisions.component_mul(&step) + jolt;
-        let prior = &model.features[source].prior.covariance;
-        step += prior * Tilted::new(prior, &precisions)?.coefficients(&linear);
+        Pull {
+            precisions: precisions.component_div(&model.noise),
+            slope: slope.component_div(&model.noise),
+        }
+    }
+
+    /// Updates the residuals for a step of the source.
+    fn follow(self, step: &DVector<f64>) {
         for &(target, slot) in self.edges {
             let changes = column(&self.effects[target], slot).iter().zip(step.as_slice());
             for (residual, (effect, step)) in
@@ -215,7 +208,6 @@ impl Targets<'_> {
                 *residual -= effect * step;
             }
         }
-        Ok(step)
     }
 }
 
@@ -225,12 +217,15 @@ fn effect_moments(
     target: usize,
     draws: &[DMatrix<f64>],
 ) -> Result<Vec<Gaussian>, Error> {
+    // Neighbouring draws are alike, so every second one tells nearly as much.
+    let used = draws.iter().step_by(2);
+    if let Some(prior) = model.effect_prior_for(target) {
+        return prior.moments(model, target, used);
+    }
     let (samples, sources, prior) =
         (model.samples(), &model.mask.sources[target], &model.effects.prior.covariance);
     let mut firsts = DMatrix::zeros(samples, sources.len());
     let mut seconds = vec![DMatrix::zeros(samples, samples); sources.len()];
-    // Neighbouring draws are alike, so every second one tells nearly as much.
-    let used = draws.iter().step_by(2);
     for features in used.clone() {
         let values = select(features, sources);
         let factor = Cholesky::new(&model.target_covariance(&values))?;

@@ -109,6 +109,12 @@ impl File {
         Ok(self.dataset(path)?.1)
     }
 
+    /// The rows of an array that are decoded together.
+    pub fn chunk_rows(&self, path: &str) -> Result<usize, Problem> {
+        let chunk = self.dataset(path)?.0.chunk_dims().unwrap_or_default();
+        Ok(chunk.first().map_or(1, |&rows| rows as usize))
+    }
+
     pub(super) fn datatype(&self, path: &str) -> Result<DatatypeMessage, Problem> {
         self.dataset(path)?.0.datatype().map_err(unreadable(path))
     }

@@ -1,8 +1,9 @@
-//! A cells x genes or genes x cells matrix as delimited text, read a row at a time.
+//! A cells x genes or genes x cells matrix as delimited text, read a few rows at a time.
 
 use std::io::Read;
 
 use mcp_core::{Cells, Matrix, Role, quoted};
+use rayon::prelude::*;
 
 use super::{
     barcodes::Match,
@@ -16,6 +17,8 @@ use crate::Problem;
 
 /// About 32 GB as entries.
 const MOST_VALUES: usize = 2_500_000_000;
+/// The memory of the records that are parsed together.
+const BATCH_BYTES: usize = 4 << 20;
 
 /// What the columns of the file are.
 struct Columns {
@@ -63,39 +66,34 @@ impl Columns {
         let data: Vec<usize> = numbers.into_iter().filter(is_data).collect();
         if data.is_empty() { Err(Problem::NoTable) } else { Ok(Self { label, data }) }
     }
-}
 
-/// The cell table tells which way round the matrix is.
-pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Problem> {
-    let head = Head::read(reader)?;
-    let grid = head.grid()?;
-    let notation = Notation::of(&grid);
-    let Columns { label, data } = Columns::new(&grid, &notation, table)?;
-    let across: Vec<String> = data.iter().map(|&column| grid.header[column].clone()).collect();
-
-    let (mut down, mut offsets, mut indices, mut values) =
-        (Vec::new(), vec![0], Vec::new(), Vec::new());
-    let (mut rows, mut record) = (csv_reader(grid.delimiter, head.whole()), csv::ByteRecord::new());
-    let mut count = 0;
-    while rows.read_byte_record(&mut record).map_err(std::io::Error::from)? {
-        count += 1;
-        let line = record.position().map_or(0, |position| position.line() as usize).max(count);
+    /// `None` for an empty line or a comment.
+    fn parse(
+        &self,
+        grid: &Grid,
+        notation: &Notation,
+        line: usize,
+        record: &csv::ByteRecord,
+    ) -> Result<Option<Row>, Problem> {
         let fields: Vec<&[u8]> =
             record.iter().filter(|field| grid.delimiter != b' ' || !field.is_empty()).collect();
         let filled = fields
             .iter()
             .rposition(|field| !field.trim_ascii().is_empty())
             .map_or(0, |last| last + 1);
-        if count <= grid.header_record || filled == 0 || (filled < 2 && fields[0].starts_with(b"#"))
-        {
-            continue;
+        if filled == 0 || (filled < 2 && fields[0].starts_with(b"#")) {
+            return Ok(None);
         }
         if filled > grid.width || fields.len() < grid.width {
             return Err(Problem::Ragged { line, found: fields.len(), expected: grid.width });
         }
         let text = |column: usize| clean(&String::from_utf8_lossy(fields[grid.positions[column]]));
-        for (index, &column) in data.iter().enumerate() {
+        let mut row = Row { name: text(self.label), indices: Vec::new(), values: Vec::new() };
+        for (index, &column) in self.data.iter().enumerate() {
             let field = fields[grid.positions[column]];
+            if field == b"0" {
+                continue;
+            }
             let value = match plain(field)
                 .filter(|_| notation.has_decimal_point() || !field.contains(&b'.'))
             {
@@ -103,28 +101,96 @@ pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Pr
                 None => match notation.read(&text(column), line)? {
                     Field::Number(value) => value,
                     _ => {
-                        return Err(Problem::Field {
-                            line,
-                            column: grid.header[column].clone(),
-                            field: text(column),
-                            expected: "a number",
-                        });
+                        let (column, field) = (grid.header[column].clone(), text(column));
+                        return Err(Problem::Field { line, column, field, expected: "a number" });
                     }
                 },
             };
             if value != 0.0 {
-                indices.push(index as u32);
-                values.push(value as f32);
+                row.indices.push(index as u32);
+                row.values.push(value as f32);
             }
         }
-        mcp_core::Error::check_limit(
-            "or more values that are not zero",
-            values.len(),
-            MOST_VALUES,
-        )?;
-        down.push(text(label));
-        check_decoded(&down[down.len() - 1], line)?;
-        offsets.push(values.len());
+        check_decoded(&row.name, line)?;
+        Ok(Some(row))
+    }
+}
+
+/// A row's name, and its values that are not zero.
+struct Row {
+    name: String,
+    indices: Vec<u32>,
+    values: Vec<f32>,
+}
+
+/// The records after the first `skipped`.
+struct Records<R> {
+    reader: csv::Reader<R>,
+    count: usize,
+    skipped: usize,
+}
+
+impl<R: Read> Records<R> {
+    /// The next records, each with its line; none at the end.
+    fn next_batch(&mut self) -> std::io::Result<Vec<(usize, csv::ByteRecord)>> {
+        let (mut batch, mut size) = (Vec::new(), 0);
+        let mut record = csv::ByteRecord::new();
+        while size < BATCH_BYTES && self.reader.read_byte_record(&mut record)? {
+            self.count += 1;
+            if self.count > self.skipped {
+                let line = record.position().map_or(0, |position| position.line() as usize);
+                let room =
+                    csv::ByteRecord::with_capacity(record.as_slice().len() + 1, record.len() + 1);
+                size += record.as_slice().len() + size_of::<usize>() * (record.len() + 16);
+                batch.push((line.max(self.count), std::mem::replace(&mut record, room)));
+            }
+        }
+        Ok(batch)
+    }
+}
+
+/// The cell table tells which way round the matrix is.
+pub(super) fn read(reader: impl Read, table: &Grid) -> Result<Cells<'static>, Problem> {
+    let head = Head::read(reader)?;
+    let grid = head.grid()?;
+    let notation = Notation::of(&grid);
+    let columns = Columns::new(&grid, &notation, table)?;
+    let across: Vec<String> =
+        columns.data.iter().map(|&column| grid.header[column].clone()).collect();
+
+    let (mut down, mut offsets, mut indices, mut values) =
+        (Vec::new(), vec![0], Vec::new(), Vec::new());
+    let mut records = Records {
+        reader: csv_reader(grid.delimiter, head.whole()),
+        count: 0,
+        skipped: grid.header_record,
+    };
+    let mut batch = records.next_batch()?;
+    while !batch.is_empty() {
+        // The next records are split while these are parsed.
+        let mut parsed = Vec::new();
+        let next = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                parsed = batch
+                    .par_iter()
+                    .map(|(line, record)| columns.parse(&grid, &notation, *line, record))
+                    .collect();
+            });
+            records.next_batch()
+        });
+        for row in parsed {
+            let Some(row): Option<Row> = row? else { continue };
+            indices.extend(row.indices);
+            values.extend(row.values);
+            mcp_core::Error::check_limit(
+                "or more values that are not zero",
+                values.len(),
+                MOST_VALUES,
+            )?;
+            down.push(row.name);
+            offsets.push(values.len());
+        }
+        batch = next?;
     }
     let matches_down = Match::best(table, &down).count;
     // Where nothing matches, numbers are more likely cells than genes, and the error then says so.

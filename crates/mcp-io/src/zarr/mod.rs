@@ -99,6 +99,11 @@ impl Folder {
         Array::new(path, place, metadata::Metadata::new(path, Json(&description))?)
     }
 
+    /// The rows of an array that are decoded together.
+    pub fn chunk_rows(&self, path: &str) -> Result<usize, Problem> {
+        Ok(self.array(path)?.metadata.chunk.first().copied().unwrap_or(1))
+    }
+
     pub fn is_dataset(&self, path: &str) -> bool {
         self.description(path).is_some()
     }

@@ -9,7 +9,10 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::resampling::{Refit, Resampling};
-use crate::{Error, genes::ByModules};
+use crate::{
+    Error,
+    genes::{ByModules, effects::Tester},
+};
 
 pub(super) fn refit(
     resampling: &Resampling<'_>,
@@ -48,33 +51,25 @@ pub(super) fn refit(
     let counterparts =
         resampling.counterparts(&Vec::from_iter(weights.iter().map(variates)), &is_training);
 
+    let testers: Vec<Tester<'_>> =
+        types.par_iter().zip(&modules).map(|(own, modules)| Tester::new(own, modules)).collect();
     let of_program = |(program, (index, sign)): (&&mcp_pmd::Component, (usize, f64))| {
         let of_view = |view: usize| {
             let weights = &weights[index][view] * sign;
             if !program.members.contains(&view) || weights.amax() == 0.0 {
                 return Ok(vec![0.0; is_training.len()]);
             }
-            Ok(resampling.of_chosen(&sample_scores(
-                types[view],
-                &modules[view],
-                weights.as_slice(),
-                count,
-            )?))
+            Ok(resampling.of_chosen(&sample_scores(&testers[view], weights.as_slice(), count)?))
         };
         (0..types.len()).into_par_iter().map(of_view).collect::<Result<Vec<_>, Error>>()
     };
-    let variates = programs.iter().zip(counterparts).map(of_program).collect::<Result<_, _>>()?;
+    let variates =
+        programs.par_iter().zip(counterparts).map(of_program).collect::<Result<_, _>>()?;
     Ok(Refit { is_training, variates })
 }
 
 /// Every unit's mean cell score, standardised over the training units so that folds can be pooled.
-fn sample_scores(
-    own: &ByModules<'_>,
-    modules: &Modules,
-    weights: &[f64],
-    units: usize,
-) -> Result<Vec<f64>, Error> {
-    let tester = own.tester(modules);
+fn sample_scores(tester: &Tester<'_>, weights: &[f64], units: usize) -> Result<Vec<f64>, Error> {
     let effects = tester.effects(weights)?;
     let mut scores = vec![0.0; units];
     for (&gene, weight) in effects.leads.iter().zip(tester.weights(&effects, &effects.leads)) {
@@ -84,7 +79,7 @@ fn sample_scores(
         }
     }
     let (centre, sd) = stats::mean_and_sd(&Vec::from_iter(
-        modules.residuals.units.iter().map(|&unit| scores[unit]),
+        tester.modules.residuals.units.iter().map(|&unit| scores[unit]),
     ));
     Ok(scores.iter().map(|score| (score - centre) / sd.max(f64::MIN_POSITIVE)).collect())
 }

@@ -15,7 +15,10 @@ use rayon::prelude::*;
 
 use super::splits::Splits;
 use crate::{
-    Discovery, Error, Rules, genes::Member, index::ProgramIndex, rules::ViewRules,
+    Discovery, Error, Rules,
+    genes::{ByModules, Member},
+    index::ProgramIndex,
+    rules::ViewRules,
     views::kept_features,
 };
 
@@ -105,25 +108,34 @@ impl<'a> Resampling<'a> {
             folds: Vec::new(),
             halves: Vec::new(),
         };
-        let folds = splits.folds.len();
-        let progress =
-            mcp_core::Progress::new(search.monitor(), "resampling", folds + splits.halves.len());
-        let refit = |(at, is_training): (usize, Vec<bool>)| {
-            progress.step()?;
-            match by_modules.as_ref().filter(|_| at < folds) {
-                Some(types) => super::delivered::refit(&resampling, types, is_training),
-                None => resampling.refit(is_training),
-            }
+        let progress = mcp_core::Progress::new(
+            search.monitor(),
+            "resampling",
+            splits.folds.len() + splits.halves.len(),
+        );
+        let refit_all = |splits: Vec<Vec<bool>>| {
+            let refit = |is_training| {
+                progress.step().map_err(Error::from).and_then(|()| resampling.refit(is_training))
+            };
+            splits.into_par_iter().with_max_len(1).map(refit).collect::<Result<Vec<_>, _>>()
         };
-        let mut refits = [splits.folds, splits.halves]
-            .concat()
-            .into_par_iter()
-            .enumerate()
-            .with_max_len(1)
-            .map(refit)
-            .collect::<Result<Vec<_>, _>>()?;
-        resampling.halves = refits.split_off(folds);
-        resampling.folds = refits;
+        // Each of these holds every type's genes, so they go one at a time.
+        let refit_delivered = |types: &[&ByModules<'_>], splits: Vec<Vec<bool>>| {
+            let mut refits = Vec::new();
+            for is_training in splits {
+                progress.step()?;
+                refits.push(super::delivered::refit(&resampling, types, is_training)?);
+            }
+            Ok(refits)
+        };
+        let (folds, halves) = rayon::join(
+            || match &by_modules {
+                Some(types) => refit_delivered(types, splits.folds),
+                None => refit_all(splits.folds),
+            },
+            || refit_all(splits.halves),
+        );
+        (resampling.folds, resampling.halves) = (folds?, halves?);
         Ok(Some(resampling))
     }
 
@@ -214,18 +226,16 @@ impl<'a> Resampling<'a> {
             .filter(|&unit| wanted(unit) && views.iter().all(|&view| has(unit, view)))
             .collect();
         let slides = units.iter().filter_map(|&unit| self.units.strata()?.code(unit)).collect();
-        let mut subset = Subset {
-            basis: Basis::intercept(units.len()),
-            ones: vec![1.0; units.len()],
-            slides,
-            units,
-        };
+        let mut subset =
+            Subset { basis: Basis::default(), ones: vec![1.0; units.len()], slides, units };
+        let mut covariates = Vec::new();
         for covariate in columns(self.units.covariates()) {
             let centred = subset.centred(covariate);
             if dot(&centred, &centred) > 1e-18 * dot(covariate, covariate) {
-                subset.basis.push(centred);
+                covariates.push(centred);
             }
         }
+        subset.basis = Basis::spanning(&subset.ones, covariates.iter().map(Vec::as_slice));
         subset
     }
 

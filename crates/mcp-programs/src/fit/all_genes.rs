@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use mcp_core::{Table, stats};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -112,13 +113,13 @@ impl Fit {
 
     pub(super) fn all_gene_table(&self) -> Table<'_> {
         let occurrences = occurrences(&self.0.genes);
-        let mut rows = Vec::new();
-        for program in self.programs() {
-            for part in &program.parts {
-                for GeneEffect { gene, effect, p_value, q_value, in_signature, is_ambient } in
-                    self.effects_in(part, &occurrences)
-                {
-                    rows.push([
+        let parts: Vec<_> = self.parts().collect();
+        let effects: Vec<_> =
+            parts.par_iter().map(|(_, part)| self.effects_in(part, &occurrences)).collect();
+        let rows = parts.into_iter().zip(effects).flat_map(|((program, part), effects)| {
+            effects.into_iter().map(
+                |GeneEffect { gene, effect, p_value, q_value, in_signature, is_ambient }| {
+                    [
                         (&program.name).into(),
                         (&part.cell_type).into(),
                         gene.into(),
@@ -127,10 +128,10 @@ impl Fit {
                         q_value.into(),
                         in_signature.into(),
                         is_ambient.into(),
-                    ]);
-                }
-            }
-        }
+                    ]
+                },
+            )
+        });
         Table::from_rows(
             "all_genes",
             [

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use mcp_core::Cells;
-use mcp_expr::{CellType, Cohort, Conversion, Design, Encoding, Quality, Scale};
+use mcp_expr::{CellType, Cohort, Conversion, Design, Encoding, Quality, Scale, WeightedSum};
 
 use crate::{
     Error, Fit, Gene, Note, Part, Scores,
@@ -221,17 +221,14 @@ impl Fit {
                 jobs.push(job);
             }
         }
-        let requests: Vec<_> = jobs.iter().map(|job| (job.cell_type, &job.columns[..])).collect();
-        let values = cohort.map_panels(&requests, |job, panel| {
-            Ok::<_, Error>(jobs[job].scores(&panel, conversion))
-        })?;
+        let sums = cohort.weighted_sums(&Vec::from_iter(jobs.iter().map(Job::sum)), conversion)?;
 
         let mut scores = Scores::new(
             cohort,
             self.programs().iter().map(|program| program.name.clone()).collect(),
         )?;
-        for (job, values) in jobs.iter().zip(values) {
-            scores.set(job.program, job.cell_type.name(), &values);
+        for (job, values) in jobs.iter().zip(sums) {
+            scores.set(job.program, job.cell_type.name(), &job.scores(values));
         }
         scores.add_note(conversion_note);
         scores.add_note(jobs.iter().any(|job| job.quality.is_none()).then_some(Note::OtherQuality));
@@ -286,16 +283,21 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn scores(&self, panel: &mcp_core::panel::Panel, conversion: Conversion) -> Vec<f64> {
-        let mut sums = vec![0.0; panel.cells()];
-        let mut shift = 0.0;
-        for (slot, gene) in self.genes.iter().enumerate() {
-            let factor = gene.direction.sign() * gene.weight / gene.sd;
-            for entry in panel.gene(slot) {
-                sums[entry.cell as usize] += factor * conversion.apply(entry.value.into());
-            }
-            shift += factor * gene.mean;
+    fn factors(&self) -> impl Iterator<Item = f64> {
+        self.genes.iter().map(|gene| gene.direction.sign() * gene.weight / gene.sd)
+    }
+
+    fn sum(&self) -> WeightedSum<'_> {
+        WeightedSum {
+            cell_type: self.cell_type,
+            terms: self.columns.iter().copied().zip(self.factors()).collect(),
         }
+    }
+
+    /// Takes the cells' values of that sum to their scores.
+    fn scores(&self, mut sums: Vec<f64>) -> Vec<f64> {
+        let shift: f64 =
+            self.factors().zip(&self.genes).map(|(factor, gene)| factor * gene.mean).sum();
         if let Some(quality) = &self.quality {
             remove_quality(&mut sums, quality, (self.part.offset + shift, self.part.quality_slope));
             return sums;

@@ -1,11 +1,11 @@
 //! A fit's programs beside gene sets, subtypes, lists of genes, and another fit's programs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use mcp_core::{Cells, GeneSet, SignedGenes, Table, stats};
 use mcp_expr::{Enrichment, RankedEnrichment};
 
-use crate::{Direction, Error, Fit, Program, Scores};
+use crate::{Direction, Error, Fit, Part, Program, Scores};
 
 /// A program, and the most like it of another fit's.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,31 +33,25 @@ pub struct Likeness {
 }
 
 impl Fit {
-    /// Each gene's signed statistic in each member: its test's or, where not all genes were tested, its correlation.
-    fn statistics<'a>(&'a self, program: &'a Program) -> BTreeMap<(&'a str, &'a str), f64> {
-        let mut all = BTreeMap::new();
-        for part in &program.parts {
-            let cell_type = part.cell_type.as_str();
-            match &part.all_genes {
-                Some(tested) => all.extend(
-                    tested
-                        .statistics()
-                        .map(|(gene, value)| ((cell_type, self.0.genes[gene].as_str()), value)),
-                ),
-                None => {
-                    let detected = self.0.detected.get(cell_type).into_iter().flatten();
-                    all.extend(
-                        detected.map(|&gene| ((cell_type, self.0.genes[gene].as_str()), 0.0)),
-                    );
-                    all.extend(
-                        part.tested
-                            .iter()
-                            .map(|gene| ((cell_type, gene.name.as_str()), gene.correlation)),
-                    );
-                }
-            }
+    /// Each gene's signed statistic in a member: its test's or, where not all genes were tested, its correlation.
+    fn statistics_in<'a>(&'a self, part: &'a Part) -> HashMap<&'a str, f64> {
+        let name = |gene: usize| self.0.genes[gene].as_str();
+        if let Some(tested) = &part.all_genes {
+            return tested.statistics().map(|(gene, value)| (name(gene), value)).collect();
         }
-        all
+        let detected = self.0.detected.get(&part.cell_type).into_iter().flatten();
+        let tested = part.tested.iter().map(|gene| (gene.name.as_str(), gene.correlation));
+        detected.map(|&gene| (name(gene), 0.0)).chain(tested).collect()
+    }
+
+    /// The same for every member.
+    fn statistics<'a>(&'a self, program: &'a Program) -> BTreeMap<(&'a str, &'a str), f64> {
+        let of_part = |part: &'a Part| {
+            self.statistics_in(part)
+                .into_iter()
+                .map(|(gene, value)| ((part.cell_type.as_str(), gene), value))
+        };
+        program.parts.iter().flat_map(of_part).collect()
     }
 
     /// Tests where gene sets lie in the ranking of all genes, in one member or in all together. It needs no
@@ -70,9 +64,12 @@ impl Fit {
     ) -> Result<Vec<RankedEnrichment<'s>>, Error> {
         let program = self.program(program)?;
         cell_type.map(|name| program.part(name)).transpose()?;
-        let mut sums = BTreeMap::<&str, (f64, f64)>::new();
-        for ((own, gene), statistic) in self.statistics(program) {
-            if cell_type.is_none_or(|name| name == own) {
+        // Ranks do not depend on the order of the genes.
+        let mut sums = HashMap::<&str, (f64, f64)>::new();
+        for part in
+            program.parts.iter().filter(|part| cell_type.is_none_or(|name| name == part.cell_type))
+        {
+            for (gene, statistic) in self.statistics_in(part) {
                 let (sum, count) = sums.entry(gene).or_default();
                 *sum += statistic;
                 *count += 1.0;
@@ -90,6 +87,9 @@ impl Fit {
         program: &str,
         sets: &'s [GeneSet],
     ) -> Option<(&'s str, Direction, f64)> {
+        if sets.is_empty() {
+            return None;
+        }
         let by_overlap = self.enrichment(program, None, Direction::Up, sets).ok()?;
         if let Some(best) = by_overlap.first().filter(|best| best.q_value <= 0.05) {
             return Some((best.set, Direction::Up, best.q_value));

@@ -39,7 +39,7 @@ impl Fit {
         table.with_column("gene_id", column)
     }
 
-    fn parts(&self) -> impl Iterator<Item = (&Program, &Part)> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = (&Program, &Part)> {
         self.programs()
             .iter()
             .flat_map(|program| program.parts.iter().map(move |part| (program, part)))

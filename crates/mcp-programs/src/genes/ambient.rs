@@ -48,7 +48,11 @@ impl Sources {
             // The other type's markers show how much of its RNA there can be.
             let mut abundant: Vec<usize> =
                 (0..other.len()).filter(|&gene| other[gene] > 0.0).collect();
-            abundant.sort_by(|&a, &b| other[b].total_cmp(&other[a]));
+            if abundant.len() > ABUNDANT {
+                abundant.select_nth_unstable_by(ABUNDANT, |&a, &b| {
+                    other[b].total_cmp(&other[a]).then(a.cmp(&b))
+                });
+            }
             let mut ratios: Vec<f64> =
                 abundant.iter().take(ABUNDANT).map(|&gene| own[gene] / other[gene]).collect();
             let limit = (rules.marker_multiple * stats::quantile(&mut ratios, MARKERS))

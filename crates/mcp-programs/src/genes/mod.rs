@@ -3,6 +3,7 @@
 //! In a type whose features are modules, the [`effects`] of all its genes decide the screen, the selection
 //! and the scoring, and the mixed models only describe the genes. [In niches](in_niches) they decide the selection.
 
+mod absorbed;
 pub(crate) mod ambient;
 mod contact;
 pub(crate) mod effects;
@@ -18,7 +19,7 @@ pub(crate) mod test;
 use std::collections::{BTreeSet, HashMap};
 
 use mcp_core::{Progress, linalg::column};
-use mcp_expr::ScaledGenes;
+use mcp_expr::{CellType, ScaledGenes, unit_expression::UnitExpression};
 use outcome::Effects;
 pub(crate) use plan::{ByModules, Member};
 use rayon::prelude::*;
@@ -44,9 +45,43 @@ struct Job<'a> {
     view: usize,
     part: PartIndex,
     candidate: CandidateIndex,
-    /// The columns of the matrix that `values` holds, rising.
-    pool: &'a [usize],
-    values: &'a ScaledGenes,
+    values: Values<'a>,
+}
+
+/// Where a part's genes have their values.
+#[derive(Clone, Copy)]
+enum Values<'a> {
+    /// In single cells, for some columns of the matrix, which rise.
+    Cells { genes: &'a [usize], scaled: &'a ScaledGenes },
+    /// In the sums of units. That will do if the signature and its weights are the usual ones.
+    Units(&'a UnitExpression),
+}
+
+impl Values<'_> {
+    /// The position here of a column of the matrix.
+    fn slot(&self, gene: usize) -> usize {
+        let genes = match self {
+            Self::Cells { genes, .. } => genes,
+            Self::Units(expression) => expression.genes(),
+        };
+        genes.partition_point(|&other| other < gene)
+    }
+
+    fn mean_and_sd(&self, slot: usize) -> (f64, f64) {
+        match self {
+            Self::Cells { scaled, .. } => scaled.mean_and_sd(slot),
+            Self::Units(expression) => (expression.means()[slot], expression.sds()[slot]),
+        }
+    }
+
+    fn unit_means(&self, cell_type: &CellType, slots: &[usize]) -> Vec<Vec<f64>> {
+        match self {
+            Self::Cells { scaled, .. } => cell_type.gene_means(scaled.panel(), slots),
+            Self::Units(expression) => {
+                slots.iter().map(|&slot| expression.unit_means(slot)).collect()
+            }
+        }
+    }
 }
 
 /// The search for genes, after the screen. Lists are by view.
@@ -103,11 +138,16 @@ impl<'a> GeneSearch<'a> {
         notes
     }
 
-    /// One panel per cell type holds the tested genes of all its programs.
+    /// Every part, in the order of the views. A type that needs single cells gets one panel for all its programs.
     pub fn parts(&self) -> Result<Vec<Found>, Error> {
         let views = &self.discovery.views;
+        let is_usual = self.swaps.signature_rule.is_none() && self.swaps.scoring.is_none();
+        let in_units = |view: usize| {
+            let by_modules = self.members[view].by_modules.as_ref().filter(|_| is_usual)?;
+            Some(Values::Units(&by_modules.features.expression))
+        };
         let active: Vec<usize> = (0..self.members.len())
-            .filter(|&view| !self.members[view].programs.is_empty())
+            .filter(|&view| !self.members[view].programs.is_empty() && in_units(view).is_none())
             .collect();
         let pool = |&view: &usize| {
             let genes: BTreeSet<usize> = self.members[view]
@@ -127,33 +167,33 @@ impl<'a> GeneSearch<'a> {
             .collect();
         let total = self.members.iter().map(|member| member.programs.len()).sum();
         let progress = Progress::new(views.cohort.monitor(), "signatures", total);
-        let found = views.cohort.map_panels(&requests, |request, panel| {
-            let view = active[request];
-            let values = ScaledGenes::new(panel);
+        let parts_of = |view: usize, values: Values<'_>| {
             let parts =
                 self.members[view].programs.par_iter().enumerate().map(|(at, &candidate)| {
                     progress.step()?;
-                    self.part(Job {
-                        view,
-                        part: PartIndex(at),
-                        candidate,
-                        pool: &pools[request],
-                        values: &values,
-                    })
+                    self.part(Job { view, part: PartIndex(at), candidate, values })
                 });
-            parts.collect::<Result<Vec<_>, Error>>()
-        })?;
-        Ok(found.into_iter().flatten().collect())
+            Ok((view, parts.collect::<Result<Vec<_>, Error>>()?))
+        };
+        let mut found: Vec<_> = (0..self.members.len())
+            .into_par_iter()
+            .filter_map(|view| Some(parts_of(view, in_units(view)?)))
+            .collect::<Result<_, Error>>()?;
+        found.extend(views.cohort.map_panels(&requests, |request, panel| {
+            parts_of(
+                active[request],
+                Values::Cells { genes: &pools[request], scaled: &ScaledGenes::new(panel) },
+            )
+        })?);
+        found.sort_by_key(|&(view, _)| view);
+        Ok(found.into_iter().flat_map(|(_, parts)| parts).collect())
     }
 
     fn part(&self, job: Job<'_>) -> Result<Found, Error> {
         let views = &self.discovery.views;
         let own = &views.types()[job.view];
         let chosen = &self.members[job.view].screened.chosen[job.part.0];
-        let slots: Vec<usize> = chosen
-            .iter()
-            .map(|&(gene, _)| job.pool.partition_point(|&other| other < gene))
-            .collect();
+        let slots: Vec<usize> = chosen.iter().map(|&(gene, _)| job.values.slot(gene)).collect();
         let mut genes = Vec::new();
         for (&(gene, correlation), &slot) in chosen.iter().zip(&slots) {
             let name = views.cohort.cells().genes()[gene].clone();
@@ -164,7 +204,7 @@ impl<'a> GeneSearch<'a> {
                 job.values.mean_and_sd(slot),
             ));
         }
-        let mut means = own.cell_type.gene_means(job.values.panel(), &slots);
+        let mut means = job.values.unit_means(&own.cell_type, &slots);
         let links = self.test(job, &mut genes, &mut means)?;
         let effects = self.effects(job);
         if let Some(effects) = effects {
@@ -312,12 +352,19 @@ impl<'a> GeneSearch<'a> {
 
     /// Gives the genes their weights, and returns each cell's weighted sum.
     fn score(&self, job: Job<'_>, genes: &mut [Gene], slots: &[usize]) -> Result<Vec<f64>, Error> {
-        let weights = match (
-            self.swaps.scoring,
-            self.members[job.view].by_modules.as_ref().zip(self.effects(job)),
-        ) {
+        let member = &self.members[job.view];
+        let Values::Cells { scaled, .. } = job.values else {
+            let mut shift = 0.0;
+            for (gene, &weight) in genes.iter_mut().zip(&member.usual_weights[job.part.0]) {
+                gene.weight = weight;
+                shift += gene.direction.sign() * weight / gene.sd * gene.mean;
+            }
+            return Ok(member.usual_sums[job.part.0].iter().map(|sum| sum - shift).collect());
+        };
+        let weights = match (self.swaps.scoring, member.by_modules.as_ref().zip(self.effects(job)))
+        {
             (None, Some((by_modules, effects))) => {
-                let tester = by_modules.tester(&by_modules.features.modules);
+                let tester = effects::Tester::new(by_modules, &by_modules.features.modules);
                 let is_enough = genes.iter().filter(|gene| gene.in_signature).count()
                     >= self.rules.effects.fewest_scored;
                 let scored: Vec<usize> = (0..genes.len())
@@ -335,10 +382,10 @@ impl<'a> GeneSearch<'a> {
             }
             (scoring, _) => {
                 let scores =
-                    self.discovery.raw_scores(self.discovery.component(job.candidate), job.view);
+                    self.discovery.raw_scores(self.discovery.component(job.candidate), job.view)?;
                 scoring
                     .unwrap_or(&self.rules.score)
-                    .weights(genes, &Target { scores: &scores, values: job.values, slots })?
+                    .weights(genes, &Target { scores: &scores, values: scaled, slots })?
             }
         };
         mcp_core::Error::check_length("the scoring's list of weights", weights.len(), genes.len())?;
@@ -351,7 +398,7 @@ impl<'a> GeneSearch<'a> {
             )?;
             gene.weight = if gene.sd > 0.0 { weight } else { 0.0 };
         }
-        Ok(job.values.combine(
+        Ok(scaled.combine(
             genes
                 .iter()
                 .zip(slots)

@@ -90,9 +90,10 @@ impl Effects {
 
 /// The genes from the strongest down, and how many of them Benjamini and Hochberg's procedure accepts.
 fn discoveries(statistics: &[f64], df: f64, level: f64) -> (Vec<usize>, usize) {
-    let mut ranked: Vec<usize> =
+    let strong: Vec<usize> =
         (0..statistics.len()).filter(|&gene| statistics[gene].abs() > WEAKEST_CALLED).collect();
-    ranked.sort_by(|&a, &b| statistics[b].abs().total_cmp(&statistics[a].abs()));
+    let order = stats::order(&Vec::from_iter(strong.iter().map(|&gene| -statistics[gene].abs())));
+    let ranked: Vec<usize> = order.into_iter().map(|at| strong[at]).collect();
     let sizes: Vec<f64> = ranked.iter().map(|&gene| statistics[gene]).collect();
     let passed =
         stats::count_discoveries(&sizes, statistics.len(), level, |t| stats::t_two_sided(t, df));

@@ -1,7 +1,7 @@
 //! Which genes each cell type takes forward for each of its programs.
 
-use mcp_core::linalg::column;
-use mcp_expr::{ScaledGenes, features::ModuleFeatures, modules::Modules, screen::Query};
+use mcp_core::{linalg::column, robust::Trend};
+use mcp_expr::{Conversion, ScaledGenes, WeightedSum, features::ModuleFeatures, screen::Query};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -16,28 +16,21 @@ pub(crate) struct Member<'a> {
     /// The test of all its genes in each program, if that decides. The first chosen genes are then its leads.
     pub effects: Vec<Effects>,
     pub by_modules: Option<ByModules<'a>>,
+    /// For modules: the weights of each program's leads if its signature is the usual one, and the cells' sums by those.
+    pub usual_weights: Vec<Vec<f64>>,
+    pub usual_sums: Vec<Vec<f64>>,
 }
 
 /// What the test of a type's genes against its modules needs.
 pub(crate) struct ByModules<'a> {
     pub features: &'a ModuleFeatures,
-    sources: Sources,
-    rules: &'a EffectRules,
-}
-
-impl ByModules<'_> {
-    /// The test in the samples that these modules were found in.
-    pub fn tester<'t>(&'t self, modules: &'t Modules) -> Tester<'t> {
-        Tester {
-            expression: &self.features.expression,
-            modules,
-            sources: &self.sources,
-            rules: self.rules,
-        }
-    }
+    pub sources: Sources,
+    pub trend: Trend,
+    pub rules: &'a EffectRules,
 }
 
 impl<'a> Member<'a> {
+    /// Without its cells' scores.
     fn new(
         discovery: &'a Discovery<'_>,
         view: usize,
@@ -46,41 +39,86 @@ impl<'a> Member<'a> {
         let own = &discovery.views.types()[view];
         let mut programs = discovery.reported();
         programs.retain(|&candidate| discovery.component(candidate).members.contains(&view));
-        let scores = programs
-            .iter()
-            .filter_map(|candidate| discovery.variate_scores(candidate.0, own.cell_type.name()))
-            .collect();
-        let mut screened =
-            Screened { chosen: Vec::new(), correlations: DMatrix::zeros(0, programs.len()) };
+        let mut member = Self {
+            screened: Screened {
+                chosen: Vec::new(),
+                correlations: DMatrix::zeros(0, programs.len()),
+            },
+            programs,
+            scores: Vec::new(),
+            effects: Vec::new(),
+            by_modules: None,
+            usual_weights: Vec::new(),
+            usual_sums: Vec::new(),
+        };
         let Some((features, rules)) = own.features.as_modules().zip(rules) else {
-            return Ok(Self { programs, scores, screened, effects: Vec::new(), by_modules: None });
+            return Ok(member);
         };
 
         let genes = features.expression.genes();
         let sources =
             Sources::new(&discovery.views.cohort, own.cell_type.name(), genes, &[], rules);
-        let by_modules = ByModules { features, sources, rules };
+        let trend = Trend::along(features.expression.gene_roots());
+        let by_modules = ByModules { features, sources, trend, rules };
+        let tester = Tester::new(&by_modules, &features.modules);
         let test = |&candidate: &CandidateIndex| {
-            let mut weights = vec![0.0; own.features.names().len()];
-            for (&module, &weight) in
-                own.kept.iter().zip(&discovery.component(candidate).weights[view])
-            {
-                weights[module] = weight;
-            }
-            by_modules.tester(&features.modules).effects(&weights)
+            tester.effects(&discovery.feature_weights(discovery.component(candidate), view))
         };
-        let effects: Vec<Effects> = programs.par_iter().map(test).collect::<Result<_, _>>()?;
-        for effects in &effects {
-            screened.chosen.push(
-                effects
-                    .leads
-                    .iter()
-                    .map(|&lead| (genes[lead], effects.correlation(lead)))
-                    .collect(),
-            );
+        member.effects = member.programs.par_iter().map(test).collect::<Result<_, _>>()?;
+        for effects in &member.effects {
+            let leads = effects.leads.iter().map(|&lead| (genes[lead], effects.correlation(lead)));
+            member.screened.chosen.push(leads.collect());
+            member.usual_weights.push(tester.weights(effects, &effects.leads));
         }
-        Ok(Self { programs, scores, screened, effects, by_modules: Some(by_modules) })
+        Ok(Self { by_modules: Some(by_modules), ..member })
     }
+
+    /// The terms of a program's score: its leads' normalised values, each with its factor at these weights.
+    pub fn terms(&self, part: usize, weights: &[f64]) -> Vec<(usize, f64)> {
+        let Some(ByModules { features, .. }) = &self.by_modules else { return Vec::new() };
+        let (effects, expression) = (&self.effects[part], &features.expression);
+        let term = |(&lead, weight): (&usize, &f64)| {
+            (
+                expression.genes()[lead],
+                effects.statistics[lead].signum() * weight / expression.sds()[lead],
+            )
+        };
+        effects.leads.iter().zip(weights).map(term).collect()
+    }
+}
+
+/// Gives every member its cells' variate scores and usual sums, in at most one pass over the matrix.
+fn score_cells(discovery: &Discovery<'_>, members: &mut [Member<'_>]) -> Result<(), Error> {
+    let types = discovery.views.types();
+    let mut sums = Vec::new();
+    for (view, member) in members.iter().enumerate() {
+        let cell_type = &types[view].cell_type;
+        sums.extend(
+            member.programs.iter().filter_map(|&candidate| {
+                discovery.module_sum(discovery.component(candidate), view)
+            }),
+        );
+        for (part, weights) in member.usual_weights.iter().enumerate() {
+            sums.push(WeightedSum { cell_type, terms: member.terms(part, weights) });
+        }
+    }
+    let mut scored = discovery.views.cohort.weighted_sums(&sums, Conversion::NONE)?.into_iter();
+    for (view, member) in members.iter_mut().enumerate() {
+        member.scores = match types[view].features.as_modules() {
+            Some(_) => scored.by_ref().take(member.programs.len()).collect(),
+            None => member
+                .programs
+                .iter()
+                .map(|&candidate| discovery.feature_scores(discovery.component(candidate), view))
+                .collect(),
+        };
+        member.usual_sums = scored.by_ref().take(member.usual_weights.len()).collect();
+    }
+    members.par_iter_mut().zip(types).for_each(|(member, own)| {
+        let confounders = own.cell_type.confounder_basis();
+        member.scores.iter_mut().for_each(|scores| confounders.remove_from(scores));
+    });
+    Ok(())
 }
 
 /// One for each view.
@@ -95,6 +133,7 @@ pub(super) fn members<'a>(
         .into_par_iter()
         .map(|view| Member::new(discovery, view, uses_effects.then_some(&rules.effects)))
         .collect::<Result<_, _>>()?;
+    score_cells(discovery, &mut members)?;
 
     let to_screen: Vec<usize> =
         (0..members.len()).filter(|&view| members[view].by_modules.is_none()).collect();

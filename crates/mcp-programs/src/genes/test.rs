@@ -10,6 +10,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::absorbed::Absorbed;
 use crate::{Dependence, Error, rules::TestRules};
 
 /// Two member types of a program.
@@ -105,7 +106,8 @@ impl GeneTest for MixedModel {
         pairing: &Pairing<'_>,
         genes: &[Vec<f64>],
     ) -> Result<Vec<Option<Effect>>, Error> {
-        let batch = match pairing.model() {
+        let absorbed = Absorbed::of(pairing);
+        let batch = match pairing.model(absorbed.as_ref()) {
             Err(mcp_mixed::Error::TooFewRows { .. } | mcp_mixed::Error::ExactFit) => {
                 return Ok(vec![None; genes.len()]);
             }
@@ -123,7 +125,8 @@ impl GeneTest for MixedModel {
             within_share(donors, &partner_means) < pairing.rules.within_donor_share
         });
         // Where the samples' variance is estimated as zero, Satterthwaite's method counts cells.
-        let most_df = pairing.units.len() as f64 - 2.0;
+        let share_left = absorbed.as_ref().map_or(1.0, |absorbed| absorbed.share_left);
+        let most_df = (pairing.units.len() as f64 - 2.0) * share_left;
         let test = |gene: &Vec<f64>| {
             let mut values = pairing.in_units(gene);
             if let Some(niches) = &niches {
@@ -136,9 +139,13 @@ impl GeneTest for MixedModel {
                     .map(|(value, within)| value - within)
                     .collect();
             }
+            if absorbed.as_ref().is_some_and(|absorbed| !absorbed.remove_from(&mut values)) {
+                return Ok(None);
+            }
+            let charged = |test| absorbed.as_ref().map_or(test, |absorbed| absorbed.charge(test));
             Ok(batch.test(&values)?.map(|effect| Effect {
                 estimate: effect.test.estimate,
-                p_value: match (&niches, effect.test) {
+                p_value: match (&niches, charged(effect.test)) {
                     (Some(niches), test) => niches.p_value(&values, &test),
                     (None, test) if test.df > most_df && pairing.rules.limits_df => {
                         stats::t_two_sided(test.estimate / test.std_error, most_df)
@@ -160,11 +167,11 @@ impl Pairing<'_> {
         Some(donors.select(self.units.iter().copied()).codes().flatten().collect())
     }
 
-    fn in_units(&self, values: &[f64]) -> Vec<f64> {
+    pub(super) fn in_units(&self, values: &[f64]) -> Vec<f64> {
         self.units.iter().map(|&unit| values.get(unit).copied().unwrap_or(f64::NAN)).collect()
     }
 
-    fn model(&self) -> Result<Batch, mcp_mixed::Error> {
+    fn model(&self, absorbed: Option<&Absorbed>) -> Result<Batch, mcp_mixed::Error> {
         let (Self { own, partner, .. }, units) = (self, self.cohort.units());
         let mut groups = vec![None; units.len()];
         self.units.iter().enumerate().for_each(|(group, &unit)| groups[unit] = Some(group));
@@ -175,12 +182,23 @@ impl Pairing<'_> {
         let cell_units = || cells.iter().map(|&cell| partner.units()[cell]);
         let own_quality = own.unit_means(own.quality().iter().copied().enumerate());
 
-        let mut model = Model::new(of_cells(self.partner_scores))?
+        let mut response = of_cells(self.partner_scores);
+        if let Some(absorbed) = absorbed {
+            for (score, group) in
+                response.iter_mut().zip(cell_units().filter_map(|unit| groups[unit]))
+            {
+                *score -= absorbed.fitted[group];
+            }
+        }
+
+        let mut model = Model::new(response)?
             .fixed("quality", of_cells(partner.quality()))?
             .fixed("own quality", cell_units().map(|unit| own_quality[unit]).collect::<Vec<_>>())?
             .random("unit", Factor::from_codes(units.names(), cell_units().map(Some))?)?;
         for (index, covariate) in partner.covariates().enumerate() {
-            model = model.fixed(&index.to_string(), of_cells(covariate))?;
+            if absorbed.is_none_or(|absorbed| !absorbed.covariates.contains(&index)) {
+                model = model.fixed(&index.to_string(), of_cells(covariate))?;
+            }
         }
         if let Some(outer) = self.dependence.outer_groups() {
             model = model.random("slide or donor", outer.select(cell_units()))?;

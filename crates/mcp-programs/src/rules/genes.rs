@@ -106,11 +106,14 @@ pub struct TestRules {
     pub limits_df: bool,
     /// A program is tested between donors if less than this share of its variance lies within them; 0.25.
     pub within_donor_share: f64,
+    /// The most regressors of samples that the mixed model takes; 12. Its cost grows with their cube, so
+    /// more are regressed out of each gene beforehand, and paid for in degrees of freedom.
+    pub most_covariates: usize,
 }
 
 impl Default for TestRules {
     fn default() -> Self {
-        Self { fewest_cells: 2, limits_df: true, within_donor_share: 0.25 }
+        Self { fewest_cells: 2, limits_df: true, within_donor_share: 0.25, most_covariates: 12 }
     }
 }
 

@@ -82,7 +82,7 @@ impl Rules {
                 weakest: 0.05,
                 ..Default::default()
             },
-            test: TestRules { limits_df: false, ..Default::default() },
+            test: TestRules { limits_df: false, most_covariates: 10_000, ..Default::default() },
             signature: SignatureRules {
                 least_support: 1.0,
                 combination: Combination::Fisher,

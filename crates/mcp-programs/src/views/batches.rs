@@ -20,10 +20,12 @@ pub(super) fn batch_variation(types: &[TypeView]) -> Result<Option<Note>, Error>
         let of_present =
             |means: &[f64]| present.iter().map(|&unit| means[unit]).collect::<Vec<_>>();
         let intercept = Basis::intercept(present.len());
-        let mut batches = intercept.clone();
-        for contrast in cell_type.batches() {
-            batches.push(of_present(&cell_type.unit_means(contrast.iter().copied().enumerate())));
-        }
+        let contrasts: Vec<Vec<f64>> = cell_type
+            .batches()
+            .map(|contrast| of_present(&cell_type.unit_means(contrast.iter().copied().enumerate())))
+            .collect();
+        let batches =
+            Basis::spanning(&vec![1.0; present.len()], contrasts.iter().map(Vec::as_slice));
         let (mut total, mut left) = (0.0, 0.0);
         // Modules were found after the batches were taken out, so their genes must tell.
         let averages = match features.as_modules() {

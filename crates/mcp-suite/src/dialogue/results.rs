@@ -294,19 +294,32 @@ impl<'a> Results<'a> {
         if self.is_applied {
             output.refuse_to_replace("programs.csv")?;
         }
+        #[cfg(feature = "plot")]
+        {
+            let (written, page) = rayon::join(|| self.write_data(&mut output), || self.report());
+            written?;
+            crate::files::write_page(&page?, &mut output)?;
+        }
+        #[cfg(not(feature = "plot"))]
+        self.write_data(&mut output)?;
+        Ok(output.commit()?)
+    }
+
+    #[cfg(feature = "io")]
+    fn write_data(&self, output: &mut mcp_io::Output) -> Result<(), crate::Error> {
         let mut tables = self.tables()?;
         output.tables(&tables)?;
         tables.retain(|table| ["programs", "genes", "weights", "notes"].contains(&table.name()));
         let scores = self.findings.scores.to_cells()?;
-        output.file("scores.h5ad", |path| mcp_io::write_h5ad(path, &scores, &tables))?;
+        let write_scores = |path: &std::path::Path| mcp_io::write_h5ad(path, &scores, &tables);
+        let save = |path: &std::path::Path| {
+            mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, &*self.fit))
+        };
+        let mut files: Vec<(&str, &mcp_io::FileWriter<'_>)> = vec![("scores.h5ad", &write_scores)];
         if !self.is_applied {
-            output.file("fit.cbor", |path| {
-                mcp_io::save(path, &crate::Saved::of(&self.pipeline.settings, &*self.fit))
-            })?;
+            files.push(("fit.cbor", &save));
         }
-        #[cfg(feature = "plot")]
-        crate::files::write_page(&self.report()?, &mut output)?;
-        Ok(output.commit()?)
+        Ok(output.files(&files)?)
     }
 }
 
