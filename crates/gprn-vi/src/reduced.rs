@@ -75,7 +75,7 @@ impl EffectPrior {
     /// The moments of a target's effects over draws of f.
     ///
     /// An effect's covariance is K - K S K, where S is the mean of D C⁻¹ D less the covariance of D C⁻¹ y. Only
-    /// S U is summed exactly. The rest of S, which the square of the white part scales, is taken as diagonal.
+    /// S U and the diagonal of S are summed, which gives exact variances. Elsewhere the square of the white part scales S.
     pub fn moments<'a>(
         &self,
         model: &Model,
@@ -93,6 +93,7 @@ impl EffectPrior {
             let weighted = scale_rows(&factor.solve(model.data.response(target)), values.clone());
             let along = Operand::of(&self.columns).t().times(Operand::of(&weighted));
             let mut solved = factor.solved_columns();
+            let explained = solved.component_mul(&modulated(&self.columns, &values)).column_sum();
             for (at, (sum, solved)) in
                 columns_mut(&mut seconds).zip(columns_mut(&mut solved)).enumerate()
             {
@@ -100,23 +101,27 @@ impl EffectPrior {
                 add_scaled(solved, -along[at], column(&weighted, at / rank));
                 add_scaled(sum, 1.0, solved);
             }
-            let precisions = self.independent(&model.noise, &values).map(f64::recip);
+            let precisions = explained
+                .map(|share| 1.0 - share)
+                .component_div(&self.independent(&model.noise, &values));
             diagonals += scale_rows(&precisions, values.component_mul(&values));
+            diagonals -= weighted.component_mul(&weighted);
             firsts += weighted;
         }
         let of_source = |slot: usize| {
             let first = firsts.columns(slot, 1) / count;
             let on_columns =
                 seconds.columns(slot * rank, rank) / count + &first * first.tr_mul(&self.columns);
+            let diagonal = diagonals.column(slot) / count + first.column(0).map(|mean| mean * mean);
             Gaussian {
                 mean: self.times(&first).column(0).into(),
-                covariance: self.shrunk(on_columns, &(diagonals.column(slot) / count)),
+                covariance: self.shrunk(on_columns, &diagonal),
             }
         };
         Ok((0..sources.len()).map(of_source).collect())
     }
 
-    /// K - K S K, given S U and the diagonal that stands for S outside the span of U.
+    /// K - K S K, given S U and the diagonal of S, which stands for S outside the span of U.
     fn shrunk(&self, on_columns: DMatrix<f64>, diagonal: &DVector<f64>) -> DMatrix<f64> {
         let squares = DVector::from_iterator(
             self.columns.ncols(),
@@ -125,15 +130,26 @@ impl EffectPrior {
         let variances = DMatrix::from_diagonal(&squares);
         let to_unit = DMatrix::from_diagonal(&squares.map(|squares| squares.sqrt().recip()));
         let (basis, on_basis) = (&self.columns * &to_unit, on_columns * &to_unit);
-        let beyond_diagonal =
-            (&on_basis - scale_rows(diagonal, basis.clone())) * self.white.powi(2);
-        let within = &variances + basis.tr_mul(&beyond_diagonal)
-            - &variances * basis.tr_mul(&on_basis) * &variances;
-        let half = &basis * within / 2.0 - beyond_diagonal - on_basis * variances * self.white;
+        let within = &variances - &variances * basis.tr_mul(&on_basis) * &variances;
+        let smooth_half = &basis * within / 2.0 - &on_basis * variances * self.white;
+        let white = diagonal.map(|entry| self.white - self.white.powi(2) * entry);
+        let exact = smooth_half.component_mul(&basis).column_sum() * 2.0 + &white;
+
+        let beyond_diagonal = (on_basis - scale_rows(diagonal, basis.clone())) * self.white.powi(2);
+        let half = smooth_half + &basis * basis.tr_mul(&beyond_diagonal) / 2.0 - beyond_diagonal;
         let mut covariance = Operand::of(&half).times(Operand::of(&basis).t());
         covariance += Operand::of(&basis).times(Operand::of(&half).t());
-        let white = diagonal.iter().map(|entry| self.white - self.white.powi(2) * entry);
-        crate::process::add_to_diagonal(&mut covariance, white);
+        crate::process::add_to_diagonal(&mut covariance, white.iter().copied());
+
+        // Scaling restores the exact variances, and keeps the matrix a covariance.
+        let scales = exact.zip_map(&covariance.diagonal(), |exact, own| {
+            if exact > 0.0 && own > 0.0 { (exact / own).sqrt() } else { 1.0 }
+        });
+        for (own, scale) in columns_mut(&mut covariance).zip(&scales) {
+            for (entry, other) in own.iter_mut().zip(&scales) {
+                *entry *= scale * other;
+            }
+        }
         covariance
     }
 }
@@ -194,36 +210,80 @@ impl SeriesPrior {
 
 #[cfg(test)]
 mod tests {
-    use mcp_stats::{Seed, Silent};
+    use mcp_stats::Seed;
 
-    use crate::{Gibbs, Hyperparameters, Mask, Model, simulate::Simulation};
+    use super::*;
+    use crate::{
+        Mask,
+        conditional::{Pull, draw_effects, draw_from_prior, draw_step},
+        inference::gibbs::effect_moments,
+        simulate::Simulation,
+    };
+
+    const SAMPLES: usize = 130;
+
+    /// One model with the low-rank forms, and without.
+    fn models(runs: usize) -> [Model; 2] {
+        let mut data =
+            Simulation { series: 3, times: SAMPLES, ..Simulation::default() }.run().unwrap().data;
+        let mask = Mask::full(3).with_bias();
+        let mut hyperparameters = Hyperparameters::learn(&data, &mask).unwrap();
+        if runs > 1 {
+            data = data.with_runs((0..SAMPLES).map(|at| at % runs).collect()).unwrap();
+            hyperparameters.common_share = 0.7;
+        }
+        let reduced = Model::new(&data, &mask, &hyperparameters).unwrap();
+        assert!(reduced.series_prior.is_some() && reduced.effect_prior_for(1).is_some());
+        let mut whole = reduced.clone();
+        (whole.series_prior, whole.reduced_effects) = (None, None);
+        [reduced, whole]
+    }
+
+    fn features(model: &Model, rng: &mut Rng) -> DMatrix<f64> {
+        let drawn: Vec<_> = (0..3).map(|series| draw_from_prior(model, series, rng)).collect();
+        model.with_bias_column(|series| drawn[series].as_slice())
+    }
 
     #[test]
-    fn effects_and_their_bands_are_those_of_the_whole_matrices() {
-        let simulated =
-            Simulation { series: 3, times: 130, ..Simulation::default() }.run().unwrap();
-        let in_runs =
-            simulated.data.clone().with_runs((0..130).map(|at| at % 5).collect()).unwrap();
-        for (data, common_share) in [(&simulated.data, 1.0), (&in_runs, 0.9)] {
-            let mask = Mask::new(3, |edge| edge.source == 0).with_bias();
-            let mut hyperparameters = Hyperparameters::learn(&simulated.data, &mask).unwrap();
-            hyperparameters.common_share = common_share;
-            let reduced = Model::new(data, &mask, &hyperparameters).unwrap();
-            assert!(reduced.series_prior.is_some() && reduced.effect_prior_for(1).is_some());
-            let mut whole = reduced.clone();
-            (whole.series_prior, whole.reduced_effects) = (None, None);
-            let [reduced, whole] = [reduced, whole]
-                .map(|model| Gibbs::default().run(&model, Seed(1), &Silent).unwrap());
-            let functions = |posterior: &crate::Posterior| {
-                [posterior.effects.concat(), posterior.features.clone()].concat()
-            };
-            for (reduced, whole) in functions(&reduced).iter().zip(functions(&whole)) {
-                assert!((&reduced.mean - &whole.mean).amax() < 0.02);
+    fn the_effects_moments_are_those_of_the_whole_matrices() {
+        let (models, rng) = (models(1), &mut Seed(1).rng());
+        let draws: Vec<_> = (0..40).map(|_| features(&models[1], rng)).collect();
+        let [reduced, whole] = models.map(|model| effect_moments(&model, 1, &draws).unwrap());
+        for (reduced, whole) in reduced.iter().zip(whole) {
+            assert!((&reduced.mean - &whole.mean).amax() < 0.002);
+            assert!(
+                (reduced.variances().map(f64::sqrt) - whole.variances().map(f64::sqrt)).amax()
+                    < 0.001
+            );
+            assert!((reduced.covariance.mean() / whole.covariance.mean() - 1.0).abs() < 0.03);
+        }
+    }
+
+    #[test]
+    fn both_steps_of_a_sweep_draw_from_the_same_distributions() {
+        const DRAWS: usize = 1500;
+        for models in [models(1), models(5)] {
+            let rng = &mut Seed(2).rng();
+            let features = features(&models[1], rng);
+            let [reduced, whole] = models.map(|model| {
+                let mut draws = DMatrix::zeros(DRAWS, 4 * SAMPLES);
+                for mut draw in draws.row_iter_mut() {
+                    let pull = Pull {
+                        precisions: DVector::from_fn(SAMPLES, |at, _| 3.0 * at as f64),
+                        slope: DVector::from_fn(SAMPLES, |at, _| 30.0 * (at as f64 / 9.0).sin()),
+                    };
+                    let step = draw_step(&model, 0, &features.column(0).into(), pull, rng).unwrap();
+                    let effects = draw_effects(&model, 1, &features, rng).unwrap().0;
+                    draw.copy_from_slice(&[step.as_slice(), effects.as_slice()].concat());
+                }
+                Vec::from_iter(columns(&draws).map(mcp_stats::stats::mean_and_sd))
+            });
+            for ((mean, sd), (exact_mean, exact_sd)) in reduced.into_iter().zip(whole) {
                 assert!(
-                    (reduced.variances().map(f64::sqrt) - whole.variances().map(f64::sqrt)).amax()
-                        < 0.02
+                    (mean - exact_mean).abs() < 5.0 * exact_sd * (2.0 / DRAWS as f64).sqrt(),
+                    "{mean} {exact_mean} {exact_sd}"
                 );
-                assert!((reduced.covariance.mean() / whole.covariance.mean() - 1.0).abs() < 0.25);
+                assert!((sd / exact_sd - 1.0).abs() < 0.13, "{sd} {exact_sd}");
             }
         }
     }

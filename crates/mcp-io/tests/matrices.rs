@@ -127,7 +127,8 @@ fn market_folders_of_both_generations() {
     ] {
         assert!(folder(&MATRIX.replace(old, new), true).unwrap_err().contains(cause), "{cause}");
     }
-    assert!(read(&[("matrix.mtx", transposed)], true).unwrap_err().contains("barcodes.tsv"));
+    // The table of cells could be their list, but nothing lists the genes.
+    assert!(read(&[("matrix.mtx", transposed)], true).unwrap_err().contains("features.tsv"));
 }
 
 const MATRIX: &[u8] = b",AA-1,BB-1,CC-1,DD-1\nCD3E,1,2,3,4\nMS4A1,5,6,7,8\n";

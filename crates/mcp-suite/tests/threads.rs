@@ -115,7 +115,7 @@ fn a_fit_from_disk_equals_one_in_memory_and_stops_in_any_stage() {
         "checking values",
         "sums",
         "features",
-        "scoring modules",
+        "scoring cells",
         "significance of component 1",
         "membership of component 1",
         "resampling",

@@ -212,7 +212,7 @@ impl Targets<'_> {
 }
 
 /// Given f, an effect has mean K D a and covariance K - K D C⁻¹ D K, with a = C⁻¹ y.
-fn effect_moments(
+pub(crate) fn effect_moments(
     model: &Model,
     target: usize,
     draws: &[DMatrix<f64>],

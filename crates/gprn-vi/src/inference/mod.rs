@@ -2,7 +2,7 @@
 
 mod adam;
 mod chains;
-mod gibbs;
+pub(crate) mod gibbs;
 mod variational;
 
 pub use adam::{Adam, GaussianNoise, Likelihood};
