@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The variance that a low-rank form may leave out, as a share of its prior's white part.
-const LEFT_OUT: f64 = 1e-3;
+const LEFT_OUT: f64 = 1e-2;
 
 /// The prior of an effect: U U' + white, where the columns of U are orthogonal.
 #[derive(Clone, Debug)]
@@ -93,17 +93,19 @@ impl EffectPrior {
             let weighted = scale_rows(&factor.solve(model.data.response(target)), values.clone());
             let along = Operand::of(&self.columns).t().times(Operand::of(&weighted));
             let mut solved = factor.solved_columns();
-            let explained = solved.component_mul(&modulated(&self.columns, &values)).column_sum();
+            let mut unexplained = DVector::repeat(samples, 1.0);
             for (at, (sum, solved)) in
                 columns_mut(&mut seconds).zip(columns_mut(&mut solved)).enumerate()
             {
                 multiply(solved, column(&values, at / rank));
+                let terms = solved.iter().zip(column(&self.columns, at % rank));
+                for (rest, (solved, own)) in unexplained.as_mut_slice().iter_mut().zip(terms) {
+                    *rest -= solved * own;
+                }
                 add_scaled(solved, -along[at], column(&weighted, at / rank));
                 add_scaled(sum, 1.0, solved);
             }
-            let precisions = explained
-                .map(|share| 1.0 - share)
-                .component_div(&self.independent(&model.noise, &values));
+            let precisions = unexplained.component_div(&self.independent(&model.noise, &values));
             diagonals += scale_rows(&precisions, values.component_mul(&values));
             diagonals -= weighted.component_mul(&weighted);
             firsts += weighted;
@@ -172,9 +174,8 @@ impl SeriesPrior {
             return None;
         }
         let groups = Groups { labels: data.runs.clone(), common: hyperparameters.common_share };
-        let covariance =
-            Structured::of_kernel(kernel, &data.times, &groups, 10.0 * LEFT_OUT * jitter)?
-                .with_variances(std::iter::repeat(jitter));
+        let covariance = Structured::of_kernel(kernel, &data.times, &groups, LEFT_OUT * jitter)?
+            .with_variances(std::iter::repeat(jitter));
         Some(Self {
             factor: covariance.clone().factor().ok()?,
             covariance,

@@ -147,9 +147,7 @@ impl<'a> Block<'a> {
         rows.sort_by_key(|(_, (group, _))| *group);
         let genes = self.matrix.genes();
         let transposed = match &self.matrix.storage {
-            Storage::Columns(columns) => {
-                Some(crate::transpose::Rows::new(columns, genes, &self.rows))
-            }
+            Storage::Columns(columns) => Some(crate::rows::Rows::new(columns, genes, &self.rows)),
             _ => None,
         };
         let (mut own_genes, mut own_values) = (Vec::new(), Vec::new());
@@ -158,10 +156,7 @@ impl<'a> Block<'a> {
             let row = self.rows.start + at;
             let (indices, values) = match (&transposed, &self.matrix.storage) {
                 (Some(rows), _) => {
-                    own_genes.clear();
-                    own_genes.extend(rows.row(at).iter().map(|entry| entry.0));
-                    own_values.clear();
-                    own_values.extend(rows.row(at).iter().map(|entry| entry.1));
+                    rows.read(at, &mut own_genes, &mut own_values);
                     (&own_genes[..], &own_values[..])
                 }
                 (None, Storage::Rows(lines) | Storage::Columns(lines)) => lines.line(row),

@@ -29,6 +29,7 @@ mod preset;
 mod prior;
 pub mod roles;
 #[doc(hidden)]
+mod rows;
 pub mod scatter;
 mod stacked;
 mod subset;

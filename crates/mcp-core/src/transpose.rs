@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use crate::{
     Block,
     matrix::{Compressed, Storage},
-    scatter,
     tile::{Entry, Request, Tile},
 };
 
@@ -153,46 +152,4 @@ fn transpose_rows(block: &Block<'_>, (request, slots): &Wanted<'_>, tile: &mut T
     );
     entries.pop();
     tile.entries = entries;
-}
-
-/// Some rows of compressed columns, as each row's genes and values.
-pub(crate) struct Rows {
-    offsets: Vec<usize>,
-    entries: Vec<(u32, f32)>,
-}
-
-impl Rows {
-    /// A counting sort by row.
-    pub fn new(columns: &Compressed<'_>, genes: usize, rows: &Range<usize>) -> Self {
-        let parts: Vec<_> = (0..genes).map(|gene| columns.part_of_line(gene, rows)).collect();
-        let place = |row: u32| row as usize - rows.start;
-        let mut offsets = vec![0; rows.len() + 1];
-        for (own, _) in &parts {
-            scatter::update(&mut offsets[1..], own, place, |count, _| count + 1);
-        }
-        (0..rows.len()).for_each(|row| offsets[row + 1] += offsets[row]);
-        let mut entries = vec![(0, 0.0); offsets[rows.len()]];
-        let mut cursors = offsets.clone();
-        for (gene, (own, values)) in (0..).zip(parts) {
-            // Reads, then writes, for the reason that `Block::for_each_staged` gives. A column's rows are distinct.
-            let (runs, rest) = own.as_chunks::<8>();
-            for (run, values) in runs.iter().zip(values.as_chunks::<8>().0) {
-                let (rows, values) = (run.map(place), *values);
-                let places = rows.map(|row| cursors[row]);
-                for at in 0..8 {
-                    entries[places[at]] = (gene, values[at]);
-                    cursors[rows[at]] = places[at] + 1;
-                }
-            }
-            for (&row, &value) in rest.iter().zip(&values[8 * runs.len()..]) {
-                entries[cursors[place(row)]] = (gene, value);
-                cursors[place(row)] += 1;
-            }
-        }
-        Self { offsets, entries }
-    }
-
-    pub fn row(&self, row: usize) -> &[(u32, f32)] {
-        &self.entries[self.offsets[row]..self.offsets[row + 1]]
-    }
 }

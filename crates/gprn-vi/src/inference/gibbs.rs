@@ -3,7 +3,7 @@
 //! Given f the effects are Gaussian, so their moments are averaged analytically over the draws of
 //! f (Rao-Blackwellisation), and only those draws are kept.
 
-use gp_core::{Cholesky, Gaussian};
+use gp_core::{Cholesky, Gaussian, Structured};
 use mcp_stats::{
     Monitor, Rng, Seed,
     linalg::{column, vectorised},
@@ -217,8 +217,9 @@ pub(crate) fn effect_moments(
     target: usize,
     draws: &[DMatrix<f64>],
 ) -> Result<Vec<Gaussian>, Error> {
-    // Neighbouring draws are alike, so every second one tells nearly as much.
-    let used = draws.iter().step_by(2);
+    // Neighbouring draws are alike, and more so in a long series, so some of them tell nearly as much as all.
+    let step = if model.samples() < Structured::FEWEST_POINTS { 2 } else { 6 };
+    let used = draws.iter().step_by(step);
     if let Some(prior) = model.effect_prior_for(target) {
         return prior.moments(model, target, used);
     }
