@@ -85,13 +85,20 @@ impl ScaledGenes {
         let total: f64 = values.iter().sum();
         let product = |&gene: &usize| {
             let (mean, scale) = self.mean_and_scale(gene);
-            scale
-                * (self
-                    .panel
-                    .gene(gene)
-                    .map(|entry| f64::from(entry.value) * values[entry.cell as usize])
-                    .sum::<f64>()
-                    - mean * total)
+            // Several sums let the additions overlap.
+            let mut sums = [0.0; 4];
+            for tile in self.panel.tiles() {
+                let (runs, rest) = tile.gene(gene).as_chunks::<4>();
+                for run in runs {
+                    for (sum, entry) in sums.iter_mut().zip(run) {
+                        *sum += f64::from(entry.value) * values[entry.cell as usize];
+                    }
+                }
+                for entry in rest {
+                    sums[0] += f64::from(entry.value) * values[entry.cell as usize];
+                }
+            }
+            scale * (sums.iter().sum::<f64>() - mean * total)
         };
         Ok(genes.iter().map(product).collect())
     }

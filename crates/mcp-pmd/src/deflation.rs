@@ -28,6 +28,7 @@ const MOST_TESTED_IN_ALL: usize = 1200;
 /// goes over every pair of features in every region.
 const MANY_VIEWS: usize = 8;
 const MOST_TESTED_OF_MANY: usize = 240;
+const FEWEST_TESTED_OF_MANY: usize = 8;
 
 /// What is left of the views to search. Each has Frobenius norm one, or is zero if used up.
 pub(crate) struct Residuals<'a> {
@@ -173,12 +174,15 @@ impl<'a> Residuals<'a> {
     /// The stack's features that stand for a view in tests, by falling variance.
     pub fn tested_features(&self, view: usize) -> Vec<usize> {
         let are_many = self.units.strata().is_some() && self.views.len() > MANY_VIEWS;
-        let most =
-            if are_many { MOST_TESTED_OF_MANY } else { MOST_TESTED_IN_ALL } / self.views.len();
+        let most = if are_many {
+            (MOST_TESTED_OF_MANY / self.views.len()).max(FEWEST_TESTED_OF_MANY)
+        } else {
+            (MOST_TESTED_IN_ALL / self.views.len()).max(FEWEST_TESTED)
+        };
         let mut covered = 0.0;
         let is_needed = |&(rank, (_, squares)): &(usize, (usize, f64))| {
             covered += squares;
-            rank < FEWEST_TESTED || (rank < most && covered - squares < TESTED_SHARE)
+            rank < most && (rank < FEWEST_TESTED || covered - squares < TESTED_SHARE)
         };
         let ranked = self.stack.by_variance(view).into_iter().enumerate();
         ranked.take_while(is_needed).map(|(_, (feature, _))| feature).collect()

@@ -45,7 +45,7 @@ fn settings_in(folder: &Path) -> Outcome<Settings> {
 }
 
 /// Writes an input as an `.h5ad` file and as arrays, and its settings last.
-fn export(name: &str, folder: &Path) -> Outcome {
+pub fn export(name: &str, folder: &Path) -> Outcome {
     std::fs::create_dir_all(folder)?;
     let file = folder.join("cells.h5ad");
     let (cells, settings) = if name == "kang" {
@@ -74,8 +74,16 @@ pub struct Slow {
 }
 
 pub fn compare(name: &str, folder: &Path, runs: usize, slow: Slow) -> Outcome {
-    let settings =
-        settings_in(folder).or_else(|_| export(name, folder).and_then(|()| settings_in(folder)))?;
+    if settings_in(folder).is_err() {
+        // In a process of its own, because Python's measure of peak memory starts from its parent's.
+        let status = Command::new(std::env::current_exe()?)
+            .arg("--export")
+            .arg(name)
+            .arg(folder)
+            .status()?;
+        status.success().then_some(()).ok_or("the export failed")?;
+    }
+    let settings = settings_in(folder)?;
     let median = |command: &mut Command| -> Outcome<Vec<f64>> {
         let mut all = (0..runs).map(|_| numbers_from(command)).collect::<Outcome<Vec<_>>>()?;
         all.sort_by(|a, b| a[0].total_cmp(&b[0]));

@@ -29,12 +29,18 @@ struct Arguments {
     /// Times one exported input in this process: FOLDER csc|csr|cells|file
     #[arg(long, num_args = 2, hide = true)]
     only: Vec<String>,
+    /// Exports one input in this process: NAME FOLDER
+    #[arg(long, num_args = 2, hide = true)]
+    export: Vec<String>,
 }
 
 fn main() -> Outcome {
     let arguments = Arguments::parse();
     if let [folder, way] = &arguments.only[..] {
         return dialogue::time_ours(folder.as_ref(), way);
+    }
+    if let [name, folder] = &arguments.export[..] {
+        return dialogue::export(name, folder.as_ref());
     }
     let scratch = tempfile::tempdir()?;
     let root = arguments.keep.as_deref().unwrap_or(scratch.path());

@@ -28,17 +28,17 @@ pub(super) fn exchanged(
     let genes: Vec<usize> = (0..own.genes().len()).collect();
     let [mut links, mut excesses, mut explained, mut variances] =
         [(); 4].map(|()| vec![0.0; genes.len()]);
+    let own_places = places(views, own);
     for partner in partners {
         // For each own cell: the score of the partner's cell that it touches, and its excess over the next one's.
         let scores = within_slides(views, partner.cell_type, partner.scores);
         let (mut touching, mut excess) = (vec![0.0; own.rows().len()], vec![0.0; own.rows().len()]);
-        let place = |cell_type: &CellType, row: &usize| cell_type.rows().binary_search(row).ok();
-        for [cell, first, second] in views.cohort.contacts() {
-            if let (Some(cell), Some(first), Some(second)) = (
-                place(own, cell),
-                place(partner.cell_type, first),
-                place(partner.cell_type, second),
-            ) {
+        let partner_places = places(views, partner.cell_type);
+        for &[cell, first, second] in views.cohort.contacts() {
+            if let Some(cell) = own_places[cell]
+                && let (Some(first), Some(second)) = (partner_places[first], partner_places[second])
+            {
+                let [cell, first, second] = [cell, first, second].map(|place| place as usize);
                 touching[cell] = scores[first];
                 excess[cell] = scores[first] - scores[second];
             }
@@ -49,6 +49,7 @@ pub(super) fn exchanged(
                 .clamp(0.1, 1.0);
         let (link, beyond) =
             (values.products(&genes, &touching)?, values.products(&genes, &excess)?);
+        let excess_squares = dot(&excess, &excess);
         for (at, gene) in own.genes().iter().enumerate() {
             links[at] += link[at];
             let in_partner = partner
@@ -61,7 +62,7 @@ pub(super) fn exchanged(
             {
                 excesses[at] += beyond[at];
                 explained[at] += beyond[at] / own_share;
-                variances[at] += dot(&excess, &excess);
+                variances[at] += excess_squares;
             }
         }
     }
@@ -83,6 +84,15 @@ pub(super) fn exchanged(
             || (is_clear && explained[at] / links[at] > rules.contact_share)
     };
     Ok(genes.into_iter().map(is_exchanged).collect())
+}
+
+/// For each row of the matrix, its position among a type's cells.
+fn places(views: &Views<'_>, cell_type: &CellType) -> Vec<Option<u32>> {
+    let mut places = vec![None; views.cohort.cells().len()];
+    for (&row, place) in cell_type.rows().iter().zip(0..) {
+        places[row] = Some(place);
+    }
+    places
 }
 
 fn within_slides(views: &Views<'_>, cell_type: &CellType, scores: &[f64]) -> Vec<f64> {

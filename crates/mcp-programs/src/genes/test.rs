@@ -27,7 +27,7 @@ pub struct Pairing<'a> {
     pub partner: &'a CellType,
     /// Its cells' variate scores.
     pub partner_scores: &'a [f64],
-    /// The units to use, rising: samples with two cells of both types, or niches with one.
+    /// The units to use, rising: samples with two cells of both types, or [some](TestRules::most_niches) of the niches with one.
     pub units: Vec<usize>,
     /// Which of the cohort's units are independent.
     pub dependence: &'a Dependence,
@@ -54,9 +54,13 @@ impl<'a> Pairing<'a> {
         } else {
             rules.fewest_cells.max(1)
         };
-        let units = (0..cohort.units().len())
+        let mut units: Vec<usize> = (0..cohort.units().len())
             .filter(|&unit| own.counts()[unit].min(partner.counts()[unit]) >= fewest)
             .collect();
+        if dependence.has_niches() {
+            let step = units.len().div_ceil(rules.most_niches.max(1)).max(1);
+            units = units.into_iter().step_by(step).collect();
+        }
         Ok(Self { cohort, own, own_scores, partner, partner_scores, units, dependence, rules })
     }
 }

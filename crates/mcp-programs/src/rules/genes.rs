@@ -109,11 +109,19 @@ pub struct TestRules {
     /// The most regressors of samples that the mixed model takes; 12. Its cost grows with their cube, so
     /// more are regressed out of each gene beforehand, and paid for in degrees of freedom.
     pub most_covariates: usize,
+    /// In niches, the mixed model takes at most this many, evenly chosen; 8,000. Its error depends on the regions, which stay.
+    pub most_niches: usize,
 }
 
 impl Default for TestRules {
     fn default() -> Self {
-        Self { fewest_cells: 2, limits_df: true, within_donor_share: 0.25, most_covariates: 12 }
+        Self {
+            fewest_cells: 2,
+            limits_df: true,
+            within_donor_share: 0.25,
+            most_covariates: 12,
+            most_niches: 8000,
+        }
     }
 }
 

@@ -135,6 +135,7 @@ impl Rules {
             ("resampling.module_folds", resampling.module_folds, 2..=10_000, "from 2 to 10,000"),
             ("features.modules.rounds", features.modules.rounds, 1..=1000, "from 1 to 1,000"),
             ("effects.most_niches", self.effects.most_niches, 100..=usize::MAX, "at least 100"),
+            ("test.most_niches", self.test.most_niches, 100..=usize::MAX, "at least 100"),
             ("resampling.fewest_slides", resampling.fewest_slides, 2..=usize::MAX, "at least 2"),
             ("resampling.most_units", resampling.most_units, 10..=usize::MAX, "at least 10"),
             ("flags.genes_per_source", self.flags.genes_per_source, 1..=usize::MAX, "at least 1"),
