@@ -54,8 +54,8 @@ impl Default for ExpressionRules {
 pub struct UnitExpression {
     genes: Vec<usize>,
     constant: Vec<usize>,
-    /// Units x genes, times `gene_roots`.
-    values: DMatrix<f64>,
+    /// Units x genes, times `gene_roots`. Single precision is that of the input, and halves the largest table.
+    values: DMatrix<f32>,
     gene_roots: Vec<f64>,
     /// Zero for a unit without this type.
     unit_weights: Vec<f64>,
@@ -243,7 +243,7 @@ impl UnitExpression {
             genes: kept,
             covariates: covariates(cohort, cell_type),
             constant,
-            values,
+            values: values.map(|value| value as f32),
             gene_roots,
             unit_weights,
             means,
@@ -264,7 +264,7 @@ impl UnitExpression {
     }
 
     /// Units x genes: the log ratios or means, each gene times its [root](Self::gene_roots).
-    pub fn values(&self) -> &DMatrix<f64> {
+    pub fn values(&self) -> &DMatrix<f32> {
         &self.values
     }
 
@@ -306,8 +306,8 @@ impl UnitExpression {
             .collect();
         let roots: Vec<f64> = units.iter().map(|&unit| self.unit_weights[unit].sqrt()).collect();
         let mut values = Vec::with_capacity(units.len() * self.genes.len());
-        for gene in columns(&self.values) {
-            values.extend(units.iter().map(|&unit| gene[unit]));
+        for gene in self.values.as_slice().chunks_exact(self.values.nrows().max(1)) {
+            values.extend(units.iter().map(|&unit| f64::from(gene[unit])));
         }
         let values = DMatrix::from_vec(units.len(), self.genes.len(), values);
         let mut residuals =

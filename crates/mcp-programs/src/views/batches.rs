@@ -29,10 +29,10 @@ pub(super) fn batch_variation(types: &[TypeView]) -> Result<Option<Note>, Error>
         let (mut total, mut left) = (0.0, 0.0);
         // Modules were found after the batches were taken out, so their genes must tell.
         let averages = match features.as_modules() {
-            Some(found) => found.expression.values(),
-            None => &UnitMoments::new(cell_type, features)?.means().clone(),
+            Some(found) => found.expression.values().map(f64::from),
+            None => UnitMoments::new(cell_type, features)?.means().clone(),
         };
-        for means in columns(averages) {
+        for means in columns(&averages) {
             let mut values = of_present(means);
             intercept.remove_from(&mut values);
             total += dot(&values, &values);
