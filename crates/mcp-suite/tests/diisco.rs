@@ -221,6 +221,8 @@ fn degenerate_tables_give_a_result_or_a_clear_error() {
         message(&(clean() + "\n2,5,-1,3"))
             .starts_with("\"B\" is -1 at time 2, but counts and shares cannot be negative")
     );
+    let without_day = clean().replacen("time", "Day", 1) + "\n,5,4,3";
+    assert!(message(&without_day).starts_with("column \"Day\" has no value in data row 9"));
     assert!(
         message(&(clean() + "\n2,5,,3")).starts_with("column \"B\" has no value in data row 9")
     );

@@ -202,7 +202,12 @@ fn with_times(
     let Times { values, unit, .. } = Times::read(&table, column)?;
     table.remove(column);
     table.insert(&layout.time, values)?;
-    let mut courses = read(&table)?;
+    let mut courses = read(&table).map_err(|error| match error {
+        Error::Missing { column: named, row } if named == layout.time => {
+            Error::Missing { column: column.into(), row }
+        }
+        other => other,
+    })?;
     if unit.is_some() || !column.eq_ignore_ascii_case(&layout.time) {
         courses.iter_mut().for_each(|course| {
             course.notes.push(Note::Times { column: column.into(), unit: unit.clone() })
