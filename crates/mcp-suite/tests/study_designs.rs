@@ -374,3 +374,24 @@ fn results_and_figures_refuse_another_slide() {
         Err(Error::NotFitted { .. })
     ));
 }
+
+#[test]
+fn types_without_markers_do_not_contaminate_each_other() {
+    use mcp_suite::{Factor, Matrix, Seed, core::rand::RngExt};
+    let (mut rng, mut values) = (Seed(1).rng(), Vec::new());
+    for cell in 0..480 {
+        let activity = f32::sin((cell / 20) as f32) + 0.3;
+        for gene in 0..50 {
+            let effect = if gene / 12 == cell % 2 { 0.1 * activity } else { 0.0 };
+            values.push(9.0 + effect + 0.15 * rng.random::<f32>());
+        }
+    }
+    let labels =
+        |of: fn(usize) -> usize| Factor::from_labels((0..480).map(|cell| format!("x{}", of(cell))));
+    let cells =
+        Cells::new(Matrix::dense(480, 50, values).unwrap(), (0..50).map(|gene| format!("G{gene}")))
+            .and_then(|cells| cells.with_column("cell_type", labels(|cell| cell % 2)))
+            .and_then(|cells| cells.with_column("sample", labels(|cell| cell / 20)))
+            .unwrap();
+    assert_eq!(fit(&cells, |_| {}).programs()[0].flags, []);
+}

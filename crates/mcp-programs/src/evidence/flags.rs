@@ -7,7 +7,7 @@ use mcp_core::{
 use mcp_expr::{CellType, Cohort};
 use serde::{Deserialize, Serialize};
 
-use crate::{Part, Views, rules::FlagRules};
+use crate::{Part, Views, genes::ambient::has_markers, rules::FlagRules};
 
 /// Human and mouse symbols, in upper case.
 const SEX_GENES: [&str; 16] = [
@@ -97,7 +97,11 @@ impl Pattern<'_> {
 
 /// The share of a pattern's signal that follows how far other types' RNA would move each gene against
 /// its counting noise. NaN for values that are not known to be counts or their logarithms.
-pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>, rules: &FlagRules) -> f64 {
+pub(crate) fn marker_share(
+    cohort: &Cohort<'_>,
+    pattern: &Pattern<'_>,
+    rules: &crate::Rules,
+) -> f64 {
     let name = pattern.cell_type.name();
     let Some(own) = cohort
         .profiles()
@@ -112,16 +116,17 @@ pub(crate) fn marker_share(cohort: &Cohort<'_>, pattern: &Pattern<'_>, rules: &F
         .iter()
         .filter(|(other, _)| *other != name)
         .map(|(_, profile)| profile)
+        .filter(|other| has_markers(&other.shares, own, pattern.cell_type.genes(), &rules.effects))
         .collect();
     // In a small panel, many types together would explain any pattern.
     others.sort_by_key(|profile| std::cmp::Reverse(profile.cells));
-    others.truncate(pattern.cell_type.genes().len().div_ceil(rules.genes_per_source));
+    others.truncate(pattern.cell_type.genes().len().div_ceil(rules.flags.genes_per_source));
     let explained = pattern.explained_by(others.iter().map(|other| {
         |gene: usize| {
             (other.shares[gene] - own[gene]) / (own[gene] + 0.1 * other.shares[gene]).sqrt()
         }
     }));
-    pattern.of_signal(explained, rules.least_signal)
+    pattern.of_signal(explained, rules.flags.least_signal)
 }
 
 /// Whether a component goes with the contrasts between batches that were kept for the phenotype's sake.

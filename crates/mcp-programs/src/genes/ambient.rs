@@ -20,6 +20,17 @@ pub(crate) struct Sources {
     pub is_marker: Vec<bool>,
 }
 
+/// Whether another type's RNA could be told from a type's own in some genes. Without a marker, the small
+/// differences between two types may be a program's own genes, which would then explain themselves.
+pub(crate) fn has_markers(
+    other: &[f64],
+    own: &[f64],
+    genes: &[usize],
+    rules: &EffectRules,
+) -> bool {
+    genes.iter().any(|&gene| rules.marker_multiple * own[gene] < other[gene])
+}
+
 impl Sources {
     /// The types in `passed_over` are not tried as sources.
     pub fn new(
@@ -61,7 +72,9 @@ impl Sources {
                 sources.is_foreign[at] |= own[gene] < limit * other[gene];
                 sources.is_marker[at] |= rules.marker_multiple * own[gene] < other[gene];
             }
-            if sources.patterns.len() < genes.len() / rules.genes_per_factor.max(1) {
+            if has_markers(other, own, genes, rules)
+                && sources.patterns.len() < genes.len() / rules.genes_per_factor.max(1)
+            {
                 sources.patterns.push(
                     genes.iter().map(|&gene| other[gene] / own[gene].max(1e-12) - 1.0).collect(),
                 );

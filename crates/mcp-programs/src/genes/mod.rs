@@ -412,7 +412,7 @@ impl<'a> GeneSearch<'a> {
             cell_type: &views.types()[job.view].cell_type,
             correlations: column(&self.members[job.view].screened.correlations, job.part.0),
         };
-        flags::marker_share(&views.cohort, &pattern, &self.rules.flags)
+        flags::marker_share(&views.cohort, &pattern, self.rules)
     }
 }
 
